@@ -1,0 +1,8 @@
+/* The commands. Each takes its own name as argv[0] and returns the exit status. */
+#pragma once
+
+enum exit_status {
+    EXIT_HEALTHY = 0,
+    EXIT_TROUBLE = 1, /* the job failed, hung, or ended without explanation */
+    EXIT_USAGE = 2,   /* bad usage, or nothing readable */
+};

@@ -1,0 +1,17 @@
+# build/tracedump. Generators add their output to DECODER_GENERATED.
+DECODER_SOURCES = $(call find,decoder host,*.c) $(DECODER_GENERATED)
+DECODER_OBJECTS = $(DECODER_SOURCES:%.c=$(BUILD)/obj/decoder/%.o)
+DECODER_LIBS ?= -ldw -lelf -liberty -ljansson -lyaml -lzstd -lz -ldl -pthread
+
+all: $(BUILD)/tracedump
+
+$(BUILD)/obj/decoder/%.o: %.c | $(BUILD)/setup/build $$(GENERATED_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/tracedump: $$(DECODER_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DECODER_LIBS) -o $@
+
+# Everything but main(), for unit tests and fuzzers.
+$(BUILD)/libdecoder.a: $$(filter-out %/main.o,$$(DECODER_OBJECTS))
+	rm -f $@ && $(AR) qcs $@ $^

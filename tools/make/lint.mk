@@ -1,0 +1,22 @@
+# `make lint` checks, `make format` rewrites, and `make tidy FILES=...` runs clang-tidy on a few.
+LINT_FOLDERS := include host preload decoder tests tools
+C_FILES = $(foreach kind,*.c *.h *.cc *.cu,$(call find,$(LINT_FOLDERS),$(kind)))
+FILES ?= $(filter %.c,$(C_FILES))
+
+.PHONY: lint format tidy
+lint: tidy | $(BUILD)/setup/venv
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check -q .
+	$(VENV)/bin/ruff format -q --check .
+	$(VENV)/bin/mypy
+
+format: | $(BUILD)/setup/lint $(BUILD)/setup/venv
+	@clang-format -i $(C_FILES)
+	@$(VENV)/bin/ruff check -q --fix .; $(VENV)/bin/ruff format -q .
+
+# Parts whose sources need more headers add to TIDY_FLAGS and TIDY_NEEDS.
+tidy: $$(FILES:%=$(BUILD)/tidy/%.ok)
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(BUILD)/setup/lint $$(GENERATED_HEADERS) $$(TIDY_NEEDS)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
