@@ -1,13 +1,10 @@
 """Runs each cmocka program under tests/unit/."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
+from rig.paths import BUILD, ROOT
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("TRACEDUMP_BUILD", ROOT / "build"))
 PROGRAMS = sorted(
     str(source.relative_to(ROOT / "tests").with_suffix(""))
     for source in (ROOT / "tests/unit").rglob("*_test.c")

@@ -1,0 +1,1 @@
+"""What end-to-end tests stand on: real libraries, a simulated GPU, and ways to run jobs."""
