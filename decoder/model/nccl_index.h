@@ -1,0 +1,42 @@
+/* Where each release of NCCL makes its calls: from a line in its log to the call, and from a call
+ * in a stripped library to its line. Every string is static, and every function is thread-safe.
+ *
+ * A version is text that starts like "2.25.1" (so "2.25.1+cuda12.8" will do), or the number that
+ * ncclGetVersion gives, "22501". RCCL's lines differ from NCCL's: do not look them up here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum nccl_site_kind {
+    NCCL_SITE_CHECK, /* a macro makes the call and reports its failure with this line */
+    NCCL_SITE_WARN,  /* a message; the call that it reports, if any, is made on an earlier line */
+    NCCL_SITE_CALL,  /* the call is made here, and not reported with this line */
+};
+
+struct nccl_site {
+    enum nccl_site_kind kind;
+    const char *call;     /* NULL where the source does not settle it */
+    const char *function; /* the enclosing function */
+    const char *file;     /* under src/, as NCCL prints it: "transport/p2p.cc" */
+    unsigned line;
+    const char *release; /* the release whose source says so */
+    bool guess;          /* that is not the version asked for */
+};
+
+/* The indexed release that is, or is nearest to, `version`; NULL if that is no version. */
+const char *nccl_index_release(const char *version, bool *exact);
+
+/* The check or message that prints `file`:`line`. `file` may have any folders before NCCL's own.
+ * A version outside the index is answered from the nearest release, as a guess. With a NULL
+ * version there is a guess only if every release that reports on that line names the same call;
+ * `accept`, if not NULL, sets aside the sites that cannot have printed the message in hand. */
+typedef bool nccl_site_filter(const struct nccl_site *site, const void *context);
+bool nccl_index_resolve(const char *version, const char *file, unsigned line,
+                        nccl_site_filter *accept, const void *context, struct nccl_site *site);
+
+/* The places that make `call` (any, if NULL) in `function` (any, if NULL). Stores at most
+ * `capacity` and returns how many there are, so 1 means that the line is certain. Pass the name
+ * in NCCL's source: cuMemAlloc, not cuMemAlloc_v2. */
+size_t nccl_index_sites(const char *version, const char *call, const char *function,
+                        struct nccl_site *sites, size_t capacity);

@@ -1,0 +1,1 @@
+"""The index of NCCL's call sites: extract.py makes sites.txt, and generate.py turns it into C."""
