@@ -68,6 +68,9 @@ PACKAGES = {
     "cuda-13": Wheels("nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88"),
     "nvml": Wheels("nvidia-nvml-dev-cu12==12.9.79"),
     # The rest are for tests marked `slow`.
+    "cuda-13.5": Wheels("nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.79"),
+    "nvml-13.5": Wheels("nvidia-nvml-dev==13.5.79"),
+    "hip": Conda("hip-runtime-amd=6.3.3", deps=False),
     "torch": Wheels("torch==2.10.0 numpy", deps=True),
     "nccl-2.14.3-dynamic": Conda("nccl=2.14.3.1=h0800d71_0", deps=False),
     "cupy": Conda("cupy=12.3.0=py310hf4db66c_2"),
