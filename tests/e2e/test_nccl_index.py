@@ -98,11 +98,7 @@ def compiled_warnings(library):
                 held = {}
 
 
-@pytest.mark.parametrize(
-    "release",
-    ["2.25.1"]
-    + [pytest.param(r, marks=pytest.mark.slow) for r in ("2.14.3", "2.21.5", "2.27.7", "2.28.9")],
-)
+@pytest.mark.parametrize("release", ["2.14.3", "2.21.5", "2.25.1", "2.27.7", "2.28.9"])
 def test_every_warning_in_a_real_build_is_indexed(release):
     index = table.load(table.PATH.read_text())
     until = index.releases[: index.releases.index(release) + 1]
@@ -118,7 +114,7 @@ def test_every_warning_in_a_real_build_is_indexed(release):
     wrong = []
     for path, line, message in warnings:
         call = printed.get((path.split("/")[-1], line))
-        expected = {"Cuda failure '%s'": r"cuda[A-Z]|\?", "Cuda failure %d '%s'": r"cu[A-Z]|\?"}
+        expected = {"Cuda failure '%s'": r"cu(da)?[A-Z]|\?", "Cuda failure %d '%s'": r"cu[A-Z]|\?"}
         if call is None or not re.match(expected.get(message, ""), call):
             wrong.append((path, line, message, call))
     assert wrong == []

@@ -15,9 +15,9 @@ from nccl_index.source import Source, parse
 
 OLDEST = (2, 7, 0)
 RELEASE_TAG = re.compile(r"v(\d+)\.(\d+)\.(\d+)-\d+")
-HOST_SOURCE = re.compile(r".*\.(cc|cpp|h|hpp)")
+HOST_SOURCE = re.compile(r".*\.(cc|cpp|cu|h|hpp)")
 # Device code, other projects' code and other systems' code print nothing into a Linux job's log.
-LEFT_OUT = re.compile(r"(^|/)(device|nccl_device|nvtx3|doca-gpunetio)/|windows")
+LEFT_OUT = re.compile(r"(^|/)(device/.*\.h$|(nccl_device|nvtx3|doca-gpunetio)/)|windows")
 
 
 def git(repository: Path, *arguments: str) -> str:

@@ -20,6 +20,7 @@ SYSTEM_CALL = re.compile(
 )
 STATUS_VARIABLE = re.compile(r"\w*(err|res|ret|result|status)\d?", re.IGNORECASE)
 MESSAGES = {"WARN", "INFO", "INFO_LOC"}
+CHATTER = {"INFO", "TRACE", "TRACE_CALL", "VERSION"}  # they pass __LINE__ on, but report no failure
 
 
 @dataclass(frozen=True, order=True)
@@ -34,9 +35,9 @@ class Site:
 def reporting_macros(macros: dict[str, set[str]]) -> frozenset[str]:
     """The macros that print the line where they are used."""
     found = {"WARN", "INFO_LOC", "__LINE__"}
-    while more := {name for name, words in macros.items() if words & found} - found:
+    while more := {name for name, words in macros.items() if words & found} - found - CHATTER:
         found |= more
-    return frozenset(name for name in found if re.search("CHECK|WAIT|CREATE|NOTHROW", name))
+    return frozenset(name for name in found - MESSAGES if name.isupper() and name[0] != "_")
 
 
 def plain_name(name: str) -> str:
