@@ -92,3 +92,10 @@
     X("host_numa_virtual_memory_management_supported", 141)
 
 #endif
+
+/* The tracer itself. The last two are prefixes, followed by a door's name or another topic. */
+#define FACT_TRACER_VERSION "tracer.version"
+#define FACT_DOORS_DISABLED "tracer.disabled" /* door names, with commas */
+#define FACT_INJECT "tracer.inject"
+#define FACT_WATCHED "tracer.watched." /* "1" once a call has come through that door */
+#define FACT_GAP "tracer.gap."         /* what could not be watched, as a phrase for the reader */

@@ -1,0 +1,19 @@
+#include "decoder/model/call.h"
+
+#include <string.h>
+
+const struct value *call_value(const struct call *call, const char *name)
+{
+    for (size_t i = 0; i < call->values.count; i++)
+        if (strcmp(call->values.items[i].parameter->name, name) == 0)
+            return &call->values.items[i];
+    return NULL;
+}
+
+const struct value *call_role(const struct call *call, enum api_role role)
+{
+    for (size_t i = 0; i < call->values.count; i++)
+        if (call->values.items[i].parameter->role == role)
+            return &call->values.items[i];
+    return NULL;
+}

@@ -1,0 +1,85 @@
+/* What is known of one process, whether from its trace, from a log, or from `doctor`. */
+#pragma once
+
+#include "decoder/model/call.h"
+
+struct fact {
+    const char *key, *value; /* include/facts.h has the keys */
+    const char *first_value; /* what it was before it changed, or NULL */
+};
+
+/* All failures of one site with one code. */
+struct failure {
+    struct call first, last;
+    uint64_t count;
+    int64_t next_success_ns; /* of that function on the last failure's thread; 0 if never */
+};
+
+struct thread {
+    uint32_t id, tid;
+    const char *name;
+    bool ended;
+    uint64_t call_count;
+    LIST(struct call) in_flight;  /* outermost first */
+    LIST(struct call) last_calls; /* a few, oldest first */
+};
+
+struct memory_holder {
+    const struct site *site;
+    struct stack *python;
+    uint64_t bytes, allocations, bytes_at_failure;
+};
+
+enum ending {
+    ENDING_UNKNOWN,   /* a log, or a trace with no heartbeat, that does not say */
+    ENDING_ALIVE,     /* as of last_seen_ns */
+    ENDING_EXITED,    /* with `status` */
+    ENDING_SIGNALLED, /* by signal `status` */
+    ENDING_DIED,      /* abruptly, for a reason that was not recorded */
+    ENDING_EXECUTED,  /* it became another program */
+};
+
+enum origin {
+    ORIGIN_TRACE,
+    ORIGIN_LOG,
+    ORIGIN_DOCTOR
+};
+
+struct process {
+    struct arena arena; /* holds everything below */
+    enum origin origin;
+    const char *path;
+    uint32_t pid, parent_pid;
+    uint64_t trace_id, parent_trace_id;
+    int64_t start_ns, last_seen_ns, stall_ns;
+    enum ending ending;
+    int status;
+    int64_t exit_began_ns; /* 0 if it did not; a process may still die after this */
+
+    LIST(int) ranks; /* its ranks in the job's widest communicator; failing that, its label */
+    int world_size;  /* 0 if unknown */
+
+    LIST(struct fact) facts;
+    LIST(struct module *) modules;
+    LIST(struct failure) failures; /* by the time of the first */
+    LIST(struct call) milestones;  /* by time */
+    LIST(struct thread) threads;
+    LIST(struct memory_holder) memory;
+    /* The newest calls, and those around each failure, by time. Only read for processes in
+     * trouble, and the ring may have lost them. */
+    LIST(struct call) history;
+
+    uint64_t calls_aged, calls_dropped, records_dropped, stacks_dropped;
+    LIST(const char *) damage; /* what was wrong with the file */
+};
+
+/* The value for a key or a key's pattern, or NULL if it is not known. */
+const char *process_fact(const struct process *process, const char *key_format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Copies both. An empty value withdraws the fact. */
+void process_set_fact(struct process *process, const char *key, const char *value);
+
+/* The processes that belong together: one attempt at one job. */
+struct job {
+    LIST(struct process *) processes;
+};

@@ -1,0 +1,80 @@
+/* The answer: what diagnose/ concludes and render/ prints. Text is plain, with no line breaks. */
+#pragma once
+
+#include "decoder/model/process.h"
+
+enum status {
+    STATUS_OK,
+    STATUS_RUNNING,
+    STATUS_FAILED,
+    STATUS_HUNG,
+    STATUS_UNKNOWN
+};
+
+/* In the order in which they are reported. */
+enum finding_class {
+    CLASS_CAUSE,
+    CLASS_CONSEQUENCE,
+    CLASS_DEGRADED,
+    CLASS_EXPECTED
+};
+
+enum confidence {
+    CONFIDENCE_CERTAIN,
+    CONFIDENCE_LIKELY,
+    CONFIDENCE_POSSIBLE
+};
+
+struct fix {
+    const char *who; /* who must act, or NULL for the job's owner */
+    const char *action;
+    const char *cost;    /* or NULL */
+    const char *snippet; /* lines to paste, or NULL: the one text with line breaks */
+};
+
+/* Another call that the finding is about: the one on the waiting thread, or a later echo. */
+struct related_call {
+    const char *how; /* "on NCCL's helper thread, during" */
+    const struct process *process;
+    const struct call *call;
+};
+
+/* Ranks that are in the same state, for findings about a whole job. */
+struct rank_group {
+    LIST(int) ranks;
+    const char *state;                  /* "wait in cudaStreamSynchronize" */
+    const struct stack *python, *stack; /* of one of them; may be NULL */
+};
+
+struct finding {
+    enum finding_class class;
+    const char *rule; /* NULL if none fits */
+    enum confidence confidence;
+    const char *summary; /* the facts, in one line */
+    const char *why;     /* the inference, or NULL */
+
+    LIST(int) ranks; /* sorted: those at fault, or all affected if none can be singled out */
+    LIST(const struct process *) processes; /* `call` is from the first */
+    const struct call *call;    /* the one that the library's or the user's source made, or NULL */
+    const struct stack *python; /* of that call, or of the one that started it on another thread */
+    const char *source;         /* "init.cc:423", or NULL */
+    uint64_t count;             /* how many failed calls this stands for */
+    LIST(const char *) chain;   /* function names, outermost first */
+    LIST(struct related_call) related;
+    LIST(struct rank_group) groups;
+
+    LIST(const char *) evidence;
+    LIST(struct fix) fixes;
+    const char *check;     /* how to tell that it is cured, or NULL */
+    const char *no_effect; /* the user's settings that do not touch it, or NULL */
+};
+
+struct verdict {
+    struct arena arena;
+    const struct job *job;
+    enum status status;
+    int64_t stuck_ns;                /* if hung */
+    LIST(struct finding *) findings; /* by class, and the most telling first within each */
+    LIST(const char *) watched, not_watched;
+    LIST(const char *) notes; /* other runs in the folder, lost evidence, what a trace would add */
+};
