@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decoder/base/memory.h"
+
 enum {
     BLOCK_SIZE = 8192,
     FIRST_CAPACITY = 4
@@ -20,10 +22,8 @@ struct arena_block {
 static struct arena_block *new_block(size_t size)
 {
     struct arena_block *block = size < SIZE_MAX / 2 ? calloc(1, sizeof *block + size) : NULL;
-    if (!block) {
-        fputs("tracedump: out of memory\n", stderr);
-        exit(2);
-    }
+    if (!block)
+        memory_exhausted();
     block->size = size;
     return block;
 }

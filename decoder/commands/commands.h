@@ -1,8 +1,18 @@
 /* The commands. Each takes its own name as argv[0] and returns the exit status. */
 #pragma once
 
-enum exit_status {
-    EXIT_HEALTHY = 0,
-    EXIT_TROUBLE = 1, /* the job failed, hung, or ended without explanation */
-    EXIT_USAGE = 2,   /* bad usage, or nothing readable */
-};
+#include "decoder/base/error.h"
+#include "decoder/commands/arguments.h"
+
+/* X(name, its line in the program's help). command_NAME is defined in commands/NAME.c. */
+// clang-format off
+#define COMMANDS(X) \
+    X(verdict, "say how a job ended, and why (the default command)") \
+    /* end */
+// clang-format on
+
+#define DECLARE_COMMAND(name, summary) int command_##name(int argc, char **argv);
+COMMANDS(DECLARE_COMMAND)
+#undef DECLARE_COMMAND
+
+extern const struct command_usage verdict_usage;

@@ -2,7 +2,10 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "decoder/base/memory.h"
 
 static struct fact *find_fact(const struct process *process, const char *key)
 {
@@ -35,4 +38,34 @@ void process_set_fact(struct process *process, const char *key, const char *valu
         fact->first_value = fact->value;
     }
     fact->value = arena_strdup(&process->arena, value);
+}
+
+struct process *process_new(enum origin origin, const char *path)
+{
+    struct process *process = memory_zeroed(1, sizeof *process);
+    process->origin = origin;
+    process->path = arena_strdup(&process->arena, path);
+    return process;
+}
+
+void process_free(struct process *process)
+{
+    if (process)
+        arena_free(&process->arena);
+    free(process);
+}
+
+struct process *job_add_process(struct job *job, enum origin origin, const char *path)
+{
+    struct process *process = process_new(origin, path);
+    *LIST_ADD(&job->arena, &job->processes) = process;
+    return process;
+}
+
+void job_free(struct job *job)
+{
+    for (size_t i = 0; i < job->processes.count; i++)
+        process_free(job->processes.items[i]);
+    arena_free(&job->arena);
+    *job = (struct job){0};
 }

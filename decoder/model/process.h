@@ -81,5 +81,15 @@ void process_set_fact(struct process *process, const char *key, const char *valu
 
 /* The processes that belong together: one attempt at one job. */
 struct job {
+    struct arena arena;
     LIST(struct process *) processes;
+    LIST(const char *) notes; /* about the inputs, for the verdict to pass on */
 };
+
+/* A new, empty process, which the job owns. The path is copied. */
+struct process *job_add_process(struct job *job, enum origin origin, const char *path);
+void job_free(struct job *job);
+
+/* The same, for a process that belongs to no job yet. */
+struct process *process_new(enum origin origin, const char *path);
+void process_free(struct process *process);

@@ -1,0 +1,14 @@
+#include "decoder/read/input.h"
+
+/* The most particular first: almost any text could be a log. */
+static input_reader *const readers[] = {
+    NULL,
+};
+
+enum input_result input_read(const struct input *input, struct job *job)
+{
+    enum input_result result = INPUT_OTHER_KIND;
+    for (size_t i = 0; readers[i] && result == INPUT_OTHER_KIND; i++)
+        result = readers[i](input, job);
+    return result;
+}
