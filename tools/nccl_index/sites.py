@@ -118,7 +118,8 @@ class Body:
     def warned_call(self, warn: int) -> str | None:
         """The call that a message reports: the one it names, or the one its `if` tests."""
         arguments = self.tokens[warn : self.partner[warn + 1]]
-        words = re.findall(r"\w+", " ".join(t.text for t in arguments if t.text[0] == '"'))
+        message = " ".join(t.text for t in arguments if t.text[0] == '"')
+        words: list[str] = re.findall(r"\w+", message)
         earlier = set(self.calls(0, warn))
         for word in words:
             if word in earlier and GPU_CALL.fullmatch(word):
