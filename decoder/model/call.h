@@ -46,6 +46,8 @@ struct function {
     enum api_action action;
     unsigned flags;
     LIST(struct parameter) parameters; /* inputs, then outputs */
+    bool unnamed; /* a log did not name it: `name` is a phrase, such as "a CUDA call" */
+    bool guessed; /* named from the source of another release than the log's */
 };
 
 struct value {
