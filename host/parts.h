@@ -1,0 +1,12 @@
+/* The parts of host_read_basics() and host_read_survey(), one a file. */
+#pragma once
+
+#include "host/files.h"
+
+void host_read_platform(const struct host_reader *reader);
+void host_read_drivers(const struct host_reader *reader);
+void host_read_limits(const struct host_reader *reader);
+
+void host_read_network(const struct host_reader *reader);
+void host_read_rdma(const struct host_reader *reader);
+void host_read_pci(const struct host_reader *reader);

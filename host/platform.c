@@ -1,0 +1,168 @@
+/* The kernel, the hypervisor, the IOMMU and NUMA. */
+#include "host/parts.h"
+
+#include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#define OPTIONS_SIZE 256
+#define COMMAND_LINE_SIZE 2048
+
+/* Text that the firmware or the CPU shows, and the hypervisor it stands for. */
+static const struct {
+    char sign[24];
+    char name[12];
+} hypervisors[] = {
+    {"VMware", "VMware"},
+    {"KVM", "KVM"},
+    {"QEMU", "KVM"},
+    {"OpenStack", "KVM"},
+    {"Xen", "Xen"},
+    {"Virtual Machine", "Hyper-V"},
+    {"Microsoft Hv", "Hyper-V"},
+    {"VirtualBox", "VirtualBox"},
+    {"Nutanix", "KVM"},
+};
+
+static const char *hypervisor_named_in(const char *text)
+{
+    for (size_t i = 0; i < sizeof hypervisors / sizeof *hypervisors; i++)
+        if (strstr(text, hypervisors[i].sign))
+            return hypervisors[i].name;
+    return NULL;
+}
+
+static const char *hypervisor_from_cpu(void)
+{
+#if defined(__x86_64__)
+    const unsigned guest_bit = 1U << 31;
+    const unsigned hypervisor_leaf = 0x40000000;
+    unsigned eax;
+    unsigned words[4] = {0};
+    __cpuid(1, eax, words[0], words[1], words[2]);
+    if (!(words[1] & guest_bit))
+        return HOST_NONE;
+    __cpuid(hypervisor_leaf, eax, words[0], words[1], words[2]);
+    (void)eax;
+    const char *name = hypervisor_named_in((const char *)words);
+    return name ? name : "other";
+#else
+    return NULL;
+#endif
+}
+
+/* Reading cpuinfo wakes every CPU, so a job asks the CPU itself. */
+static const char *hypervisor_from_cpuinfo(const struct host_reader *reader)
+{
+    struct host_scan scan;
+    if (!host_scan_open(reader, &scan, "/proc/cpuinfo"))
+        return NULL;
+    const char *name = NULL;
+    for (const char *line; !name && (line = host_next_line(&scan));)
+        if (host_starts(line, "flags"))
+            name = strstr(line, " hypervisor") ? "other" : HOST_NONE;
+    host_close(scan.fd);
+    return name;
+}
+
+static void read_hypervisor(const struct host_reader *reader)
+{
+    char text[HOST_WORD_SIZE];
+    host_text(reader, text, sizeof text, "/sys/class/dmi/id/sys_vendor");
+    const char *name = hypervisor_named_in(text);
+    if (!name && host_text(reader, text, sizeof text, "/sys/class/dmi/id/product_name"))
+        name = hypervisor_named_in(text);
+    if (!name)
+        name = reader->root[0] ? hypervisor_from_cpuinfo(reader) : hypervisor_from_cpu();
+    if (name)
+        host_emit(reader, HOST_HYPERVISOR, name);
+}
+
+static void read_container(const struct host_reader *reader)
+{
+    if (host_exists(reader, "/var/run/secrets/kubernetes.io"))
+        host_emit(reader, HOST_CONTAINER, "kubernetes");
+    else if (host_exists(reader, "/.dockerenv"))
+        host_emit(reader, HOST_CONTAINER, "docker");
+    else if (host_exists(reader, "/run/.containerenv"))
+        host_emit(reader, HOST_CONTAINER, "podman");
+}
+
+/* The rest of the command line is left out: it may hold credentials. */
+static bool read_kernel_options(const struct host_reader *reader, char options[OPTIONS_SIZE])
+{
+    char line[COMMAND_LINE_SIZE];
+    if (!host_text(reader, line, sizeof line, "/proc/cmdline"))
+        return false;
+    const char *rest = line;
+    for (char word[HOST_NAME_SIZE]; host_list_next(&rest, word) && strcmp(word, "--") != 0;)
+        if (host_starts(word, "iommu") || host_starts(word, "intel_iommu=") ||
+            host_starts(word, "amd_iommu=") || host_starts(word, "pci") ||
+            host_starts(word, "numa"))
+            host_list_add(options, OPTIONS_SIZE, word);
+    return true;
+}
+
+/* The type of the IOMMU group of the first device in a folder. */
+static bool first_group_type(const struct host_reader *reader, const char *folder,
+                             const char *group, char type[HOST_WORD_SIZE])
+{
+    struct host_scan scan;
+    if (!host_scan_open(reader, &scan, "%s", folder))
+        return false;
+    const char *name = host_next_entry(&scan);
+    while (name && (name[0] < '0' || name[0] > '9'))
+        name = host_next_entry(&scan);
+    bool found =
+        name && host_text(reader, type, HOST_WORD_SIZE, "%s/%s%s/type", folder, name, group);
+    host_close(scan.fd);
+    return found;
+}
+
+static const char *iommu_mode(const struct host_reader *reader, const char *options)
+{
+    struct host_scan scan;
+    if (!host_scan_open(reader, &scan, "/sys/kernel/iommu_groups"))
+        return NULL;
+    bool has_groups = host_next_entry(&scan) != NULL;
+    host_close(scan.fd);
+    if (!has_groups)
+        return HOST_IOMMU_OFF;
+
+    char type[HOST_WORD_SIZE];
+    if (first_group_type(reader, "/sys/bus/pci/drivers/nvidia", "/iommu_group", type) ||
+        first_group_type(reader, "/sys/bus/pci/drivers/amdgpu", "/iommu_group", type) ||
+        first_group_type(reader, "/sys/kernel/iommu_groups", "", type)) {
+        if (host_starts(type, "DMA"))
+            return HOST_IOMMU_TRANSLATING;
+        return strcmp(type, "identity") == 0 ? HOST_IOMMU_PASSTHROUGH : NULL;
+    }
+    /* Kernels before 4.19 show no type. */
+    return strstr(options, "iommu=pt") ? HOST_IOMMU_PASSTHROUGH : NULL;
+}
+
+void host_read_platform(const struct host_reader *reader)
+{
+    char release[HOST_WORD_SIZE];
+    if (host_text(reader, release, sizeof release, "/proc/sys/kernel/osrelease")) {
+        host_emit(reader, HOST_KERNEL, release);
+        host_emit_number(reader, HOST_WSL,
+                         strstr(release, "icrosoft") || host_exists(reader, "/dev/dxg"));
+        host_emit_number(reader, HOST_TEGRA,
+                         strstr(release, "tegra") || host_exists(reader, "/etc/nv_tegra_release"));
+    }
+    read_hypervisor(reader);
+    read_container(reader);
+
+    char options[OPTIONS_SIZE] = "";
+    if (read_kernel_options(reader, options))
+        host_emit(reader, HOST_KERNEL_OPTIONS, options);
+    const char *iommu = iommu_mode(reader, options);
+    if (iommu)
+        host_emit(reader, HOST_IOMMU, iommu);
+
+    host_emit_file(reader, HOST_NUMA_BALANCING, "/proc/sys/kernel/numa_balancing");
+    host_emit_file(reader, HOST_NUMA_NODES, "/sys/devices/system/node/online");
+    host_emit_file(reader, HOST_NUMA_NODES_WITH_CPUS, "/sys/devices/system/node/has_cpu");
+}
