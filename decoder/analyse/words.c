@@ -1,0 +1,109 @@
+#include "decoder/analyse/words.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "decoder/base/human.h"
+
+enum {
+    PATTERN_MAX = 96,
+    RANGES_SHOWN = 8,
+};
+
+const char *words_join(struct arena *arena, const struct words *words, const char *separator)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < words->list.count; i++)
+        size += strlen(words->list.items[i]) + strlen(separator);
+    char *text = arena_alloc(arena, size);
+    char *end = text;
+    for (size_t i = 0; i < words->list.count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), words->list.items[i]);
+    return text;
+}
+
+const char *words_and(struct arena *arena, const struct words *words)
+{
+    if (words->list.count < 2)
+        return words_join(arena, words, "");
+    struct words leading = *words;
+    const char *last = leading.list.items[--leading.list.count];
+    return arena_printf(arena, "%s and %s", words_join(arena, &leading, ", "), last);
+}
+
+/* Copies the next item of a list and moves past it. */
+static bool next_item(const char **list, char separator, char item[PATTERN_MAX])
+{
+    if (!**list)
+        return false;
+    const char *end = strchrnul(*list, separator);
+    size_t length = end - *list < PATTERN_MAX ? (size_t)(end - *list) : PATTERN_MAX - 1;
+    memcpy(item, *list, length);
+    item[length] = '\0';
+    *list = *end ? end + 1 : end;
+    return true;
+}
+
+bool words_match(const char *patterns, const char *name)
+{
+    char pattern[PATTERN_MAX];
+    while (name && next_item(&patterns, ' ', pattern)) {
+        if ((pattern[0] == '*' || pattern[0] == name[0]) && fnmatch(pattern, name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool words_mention(const char *text, const char *phrases)
+{
+    char phrase[PATTERN_MAX];
+    while (text && next_item(&phrases, '|', phrase)) {
+        if (strcasestr(text, phrase))
+            return true;
+    }
+    return false;
+}
+
+static const char *keep(struct arena *arena, struct text *text)
+{
+    const char *copy = arena_strdup(arena, text_get(text));
+    text_free(text);
+    return copy;
+}
+
+const char *words_bytes(struct arena *arena, uint64_t bytes)
+{
+    struct text text = {0};
+    human_add_size(&text, bytes);
+    return keep(arena, &text);
+}
+
+const char *words_duration(struct arena *arena, int64_t ns)
+{
+    struct text text = {0};
+    human_add_duration(&text, ns > 0 ? (uint64_t)ns : 0);
+    return keep(arena, &text);
+}
+
+const char *words_count(struct arena *arena, uint64_t count, const char *noun)
+{
+    struct text text = {0};
+    human_add_count(&text, count, noun);
+    return keep(arena, &text);
+}
+
+const char *words_ranks(struct arena *arena, const int *ranks, size_t count)
+{
+    struct text text = {0};
+    text_add(&text, count == 1 ? "rank " : "ranks ");
+    human_add_ranks(&text, ranks, count, RANGES_SHOWN);
+    return keep(arena, &text);
+}
+
+const char *words_process(struct arena *arena, const struct process *process)
+{
+    if (process->ranks.count > 0)
+        return words_ranks(arena, process->ranks.items, process->ranks.count);
+    return process->pid ? arena_printf(arena, "process %" PRIu32, process->pid) : "the process";
+}

@@ -1,0 +1,38 @@
+#include <string.h>
+
+#include "decoder/diagnose/rule.h"
+
+/* The first rule that fits has the finding, so the narrower families come first. */
+// clang-format off
+#define FAMILIES(X) \
+    X(ending)
+// clang-format on
+
+#define DECLARE(name) extern const struct rule_family name##_rules;
+#define ADDRESS(name) &name##_rules,
+
+FAMILIES(DECLARE)
+const struct rule_family *const rule_families[] = {FAMILIES(ADDRESS)};
+const size_t rule_family_count = COUNT_OF(rule_families);
+
+const struct rule *rule_find(const char *id)
+{
+    for (size_t family = 0; family < rule_family_count; family++) {
+        for (size_t i = 0; i < rule_families[family]->count; i++) {
+            if (strcmp(rule_families[family]->rules[i].id, id) == 0)
+                return &rule_families[family]->rules[i];
+        }
+    }
+    return NULL;
+}
+
+enum check_result rule_check(const struct rule *rule, struct arena *arena,
+                             const struct process *process, struct finding *finding)
+{
+    if (!rule->check)
+        return CHECK_NOT_APPLICABLE;
+    struct inquiry inquiry = {.arena = arena, .process = process, .finding = finding, .rule = rule};
+    finding->class = CLASS_DEGRADED;
+    finding->rule = rule->id;
+    return rule->check(&inquiry);
+}

@@ -1,0 +1,36 @@
+/* How a rule writes its finding. Text is plain, on one line, and is copied. */
+#pragma once
+
+#include "decoder/diagnose/rule.h"
+
+#define SAY_FORMAT(index) __attribute__((format(printf, index, (index) + 1)))
+
+/* For `survey`: adds a finding of this rule's to the verdict, and makes it inquiry->finding. */
+struct finding *say_new_finding(struct inquiry *inquiry, enum finding_class class);
+/* Adds a process and its ranks to the finding. The engine sorts the ranks. */
+void say_process(struct inquiry *inquiry, const struct process *process);
+
+/* The facts, with no full stop. */
+void say_summary(struct inquiry *inquiry, const char *format, ...) SAY_FORMAT(2);
+/* The inference, in whole sentences. It is never surer than the incident's class is. */
+void say_why(struct inquiry *inquiry, enum confidence confidence, const char *format, ...)
+    SAY_FORMAT(3);
+/* A short phrase with the value that was read: "memory pools supported = 0". */
+void say_evidence(struct inquiry *inquiry, const char *format, ...) SAY_FORMAT(2);
+/* Best first. `who` is NULL for the job's owner and `cost` NULL for none. The result is good until
+ * the next fix, for setting its snippet. */
+struct fix *say_fix(struct inquiry *inquiry, const char *who, const char *cost, const char *format,
+                    ...) SAY_FORMAT(4);
+/* How to tell that it is cured. */
+void say_check(struct inquiry *inquiry, const char *format, ...) SAY_FORMAT(2);
+/* Of these variables (between spaces), names those that the job set as having no effect. */
+void say_no_effect(struct inquiry *inquiry, const char *variables);
+/* Another call of inquiry->process that the finding is about. NULL is ignored. */
+void say_related(struct inquiry *inquiry, const char *how, const struct call *call);
+
+/* Who must act. A fix for WHO_SCHEDULES is one that another kind of node provides. */
+#define WHO_ADMIN "node admin"
+#define WHO_HYPERVISOR "hypervisor admin"
+#define WHO_NETWORK "network admin"
+#define WHO_IMAGE "image builder"
+#define WHO_SCHEDULES "whoever places the job"
