@@ -82,6 +82,14 @@ static bool take_option(struct arguments *arguments, int argc, char **argv, int 
         }
         value = argv[*index];
     }
+    if (text_same(option->name, usage->repeatable)) {
+        if (arguments->repeated_count == ARGUMENTS_REPEATS_MAX) {
+            error_usage(usage->name, "--%s may be given %d times at most", option->name,
+                        ARGUMENTS_REPEATS_MAX);
+            return false;
+        }
+        arguments->repeated[arguments->repeated_count++] = value;
+    }
     arguments->values[option - usage->options] = value ? value : "";
     return true;
 }

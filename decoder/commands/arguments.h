@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 enum {
-    ARGUMENTS_OPTIONS_MAX = 32
+    ARGUMENTS_OPTIONS_MAX = 32,
+    ARGUMENTS_REPEATS_MAX = 64,
 };
 
 struct command_option {
@@ -22,12 +23,15 @@ struct command_usage {
     const char *description;              /* lines of at most 80 columns */
     const struct command_option *options; /* ends with {0} */
     bool options_first;                   /* whatever follows the first operand is an operand */
+    const char *repeatable;               /* the option whose values all count, or NULL */
 };
 
 /* Everything points into argv. */
 struct arguments {
     const struct command_usage *usage;
     const char *values[ARGUMENTS_OPTIONS_MAX];
+    const char *repeated[ARGUMENTS_REPEATS_MAX];
+    size_t repeated_count;
     char **operands; /* ends with NULL */
     size_t operand_count;
     int status; /* what to exit with, if parsing returned false */

@@ -8,6 +8,8 @@
 // clang-format off
 #define COMMANDS(X) \
     X(verdict, "say how a job ended, and why (the default command)") \
+    X(k8s, "turn tracing on in a Kubernetes manifest") \
+    X(install, "copy the library into a folder, as a pod's init step does") \
     /* end */
 // clang-format on
 

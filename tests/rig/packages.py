@@ -74,6 +74,9 @@ PACKAGES = {
     "torch": Wheels("torch==2.10.0 numpy", deps=True),
     "nccl-2.14.3-dynamic": Conda("nccl=2.14.3.1=h0800d71_0", deps=False),
     "cupy": Conda("cupy=12.3.0=py310hf4db66c_2"),
+    "kubernetes": Conda("kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16"),
+    "helm-3": Conda("kubernetes-helm=3.19.0"),
+    "helm-4": Conda("kubernetes-helm=4.2.0"),
     "driver-575": Conda("cuda-compat-impl=575.57.08", deps=False),
     "driver-595": Conda("cuda-compat-impl=595.45.04", deps=False),
 }

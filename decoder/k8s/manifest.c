@@ -1,0 +1,76 @@
+#include "decoder/k8s/manifest.h"
+
+#include <errno.h>
+
+#include "decoder/base/encoding.h"
+#include "decoder/base/error.h"
+#include "decoder/k8s/parse.h"
+
+#define MAX_MANIFEST_MIB 32
+#define MAX_MANIFEST_BYTES ((size_t)MAX_MANIFEST_MIB << 20)
+
+static bool read_text(FILE *input, const char *name, struct text *text)
+{
+    char block[BUFSIZ];
+    for (size_t size; (size = fread(block, 1, sizeof block, input)) > 0;) {
+        text_add_bytes(text, block, size);
+        if (text->length > MAX_MANIFEST_BYTES) {
+            error_print("%s: larger than the limit of %d MiB", name, MAX_MANIFEST_MIB);
+            return false;
+        }
+    }
+    if (ferror(input)) {
+        error_print("%s: %s", name, strerror(errno));
+        return false;
+    }
+    encoding_to_utf8(text);
+    return true;
+}
+
+static void report_syntax(const char *name, const char *text, const struct parse_error *error)
+{
+    error_print("%s:%u:%u: %s", name, error->line + 1, error->column + 1, error->problem);
+    if (strstr(text, "{{"))
+        error_print("if this is a Helm template, patch the output of `helm template`");
+}
+
+static void write_document(struct patch *patch, struct document *document, struct text *output)
+{
+    patch_document(patch, document);
+    if (!edit_write(document, output) && !patch->refused)
+        error_print("%s:%u: this document could not be changed in place, so its aliases are "
+                    "expanded and its comments dropped",
+                    patch->file_name, document->root->place.line + 1);
+}
+
+static bool patch_text(const char *text, size_t length, struct patch *patch, struct text *output)
+{
+    struct parser *parser = parser_open(text, length);
+    size_t written = 0;
+    enum parse_result result;
+    do {
+        struct document document = {.source = text, .start = written};
+        result = parser_next(parser, &document.arena, &document.root, &document.end);
+        if (result == PARSE_DOCUMENT) {
+            write_document(patch, &document, output);
+            written = document.end;
+        }
+        arena_free(&document.arena);
+    } while (result == PARSE_DOCUMENT);
+    text_add(output, text + written);
+    if (result == PARSE_ERROR)
+        report_syntax(patch->file_name, text, parser_error(parser));
+    parser_close(parser);
+    return result == PARSE_END && patch_finish(patch);
+}
+
+bool manifest_patch(FILE *input, const char *name, const struct patch_options *options,
+                    struct text *output)
+{
+    struct text text = {0};
+    struct patch patch = {.options = options, .file_name = name};
+    bool usable =
+        read_text(input, name, &text) && patch_text(text_get(&text), text.length, &patch, output);
+    text_free(&text);
+    return usable;
+}
