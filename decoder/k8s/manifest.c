@@ -29,9 +29,19 @@ static bool read_text(FILE *input, const char *name, struct text *text)
 
 static void report_syntax(const char *name, const char *text, const struct parse_error *error)
 {
+    static const struct {
+        const char *sign;
+        const char *hint;
+    } hints[] = {
+        {"{{", "if this is a Helm template, patch the output of `helm template`"},
+        {"\n\t", "some lines start with a tab, and YAML is indented with spaces"},
+        {"\xc2\xa0", "the text has no-break spaces, which YAML does not take for spaces"},
+        {"```", "the text has a Markdown fence (```), which is not YAML"},
+    };
     error_print("%s:%u:%u: %s", name, error->line + 1, error->column + 1, error->problem);
-    if (strstr(text, "{{"))
-        error_print("if this is a Helm template, patch the output of `helm template`");
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (text_starts_with(error->problem, "bad YAML") && strstr(text, hints[i].sign))
+            error_print("%s", hints[i].hint);
 }
 
 static void write_document(struct patch *patch, struct document *document, struct text *output)

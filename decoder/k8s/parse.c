@@ -24,6 +24,7 @@ struct parser {
     size_t cursor_characters;
     size_t cursor;
     unsigned piece_line;
+    json_error_t not_json; /* why the piece is read as YAML */
     size_t values;
     struct arena *arena;
     struct map anchors; /* from a name to a finished node */
@@ -69,12 +70,23 @@ __attribute__((format(printf, 3, 4))) static void fail(struct parser *parser, ya
     va_end(arguments);
 }
 
+static bool was_meant_as_json(const struct parser *parser)
+{
+    const char *start = parser->text + parser->piece_start;
+    start += strspn(start, WHITESPACE);
+    return *parser->not_json.text && *start == '{' &&
+           start[1 + strspn(start + 1, WHITESPACE)] == '"';
+}
+
 static bool next_event(struct parser *parser, yaml_event_t *event)
 {
     yaml_parser_t *yaml = &parser->yaml;
     if (yaml_parser_parse(yaml, event))
         return true;
-    if (yaml->error == YAML_READER_ERROR)
+    if (was_meant_as_json(parser))
+        fail(parser, mark_after(parser->text + parser->piece_start, parser->not_json.position - 1),
+             "bad JSON: %s", parser->not_json.text);
+    else if (yaml->error == YAML_READER_ERROR)
         fail(parser, mark_after(parser->text + parser->piece_start, yaml->problem_offset),
              "bad text: %s", yaml->problem);
     else if (yaml->context)
@@ -197,15 +209,14 @@ static struct node *read_node(struct parser *parser, const yaml_event_t *event, 
 }
 
 /* The length of the JSON object or array that `text` starts with, if another or nothing follows. */
-static size_t json_length(const char *text, size_t length)
+static size_t json_length(const char *text, size_t length, json_error_t *error)
 {
-    json_error_t error;
     json_t *value = json_loadb(
-        text, length, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+        text, length, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, error);
     if (!value)
         return 0;
     json_decref(value);
-    size_t end = error.position;
+    size_t end = error->position;
     while (end < length && text[end] && strchr(WHITESPACE, text[end]))
         end++;
     return end == length || text[end] == '{' ? end : 0;
@@ -231,7 +242,7 @@ static void start_piece(struct parser *parser)
     size_t start = parser->piece_start = parser->cursor = parser->piece_end;
     parser->cursor_characters = 0;
 
-    size_t length = json_length(text + start, parser->length - start);
+    size_t length = json_length(text + start, parser->length - start, &parser->not_json);
     text_free(&parser->json);
     text_add_bytes(&parser->json, text + start, length);
     adapt_json(parser->json.data);

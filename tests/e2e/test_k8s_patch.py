@@ -340,7 +340,8 @@ TAKEN = [{"name": "mine", "mountPath": "/libtrace"}]
 REFUSALS = {
     "syntax": (JOB + "---\na: 1\n  b: 2\n", f":{len(JOB.splitlines()) + 3}:4: bad YAML"),
     "tab": ("a:\n\tb: 1\n", ":2:1: bad YAML"),
-    "json": ('{"a": 1,\n "b" 2}', ":2:6: bad YAML"),
+    "json": ('{"a": "\\ud83d\\ude80",\n "b" 2}', ":2:6: bad JSON"),
+    "no-break space": ("kind:\u00a0Pod\nspec: {}\n", "no-break spaces"),
     "latin-1": (b"a: 1\nb: caf\xe9 x\n", ":2:8: bad text"),
     "alias": ("a: &a [*a]", ":1:8: bad YAML: *a"),
     "template": ("a: {{ .Values.x }} y\n", "helm template"),
