@@ -15,9 +15,10 @@
 #define HOST_TEGRA "host.tegra"           /* 0 or 1 */
 #define HOST_CONTAINER "host.container"   /* "kubernetes", "docker" or "podman", if it shows */
 
-#define HOST_NVIDIA_VERSION "host.nvidia.version" /* of the kernel module: "570.86.15" or "none"   \
-                                                   */
-#define HOST_NVSWITCHES "host.nvidia.nvswitches"  /* how many */
+#define HOST_NVIDIA_VERSION                                                                        \
+    "host.nvidia.version"                        /* of the kernel module: "570.86.15" or "none"    \
+                                                  */
+#define HOST_NVSWITCHES "host.nvidia.nvswitches" /* how many */
 #define HOST_IMEX_CHANNELS "host.nvidia.imex_channels" /* how many this user may open */
 #define HOST_AMDGPU_LOADED "host.amdgpu.loaded"        /* 0 or 1 */
 

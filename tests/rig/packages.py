@@ -6,6 +6,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -133,6 +134,23 @@ def includes(name):
 def nccl(version):
     """A stock libnccl.so.2, such as nccl("2.25.1")."""
     return find(f"nccl-{version}", "libnccl.so.2")
+
+
+def stripped_nccl(version):
+    """The same library with no symbols and no debug information, as vendor images have it."""
+    copy = fetch(f"nccl-{version}").with_name(f"nccl-{version}-stripped") / "libnccl.so.2"
+    if not copy.exists():
+        copy.parent.mkdir(exist_ok=True)
+        partial = copy.with_name(f".partial-{os.getpid()}")
+        subprocess.run(["strip", "-o", partial, nccl(version)], check=True)
+        partial.replace(copy)
+    return copy
+
+
+def static_runtime(nccl_version):
+    """The major version of the CUDA runtime inside that NCCL, or None if it has none."""
+    match = re.search(r"-cu(\d+)==", PACKAGES[f"nccl-{nccl_version}"].specs)
+    return int(match[1]) if match else None
 
 
 def cudart(major):
