@@ -1,8 +1,7 @@
 /* The names of the facts in a trace. A fact is a key and a value, both text; a key that is set
  * again replaces the earlier value. Numbers are decimal. A fact that could not be read is absent,
  * which never means "no". The facts about the machine are named in host/. */
-#ifndef INCLUDE_FACTS_H
-#define INCLUDE_FACTS_H
+#pragma once
 
 #define FACT_KEY_MAX 128
 #define FACT_VALUE_MAX 4096
@@ -21,7 +20,7 @@
 #define FACT_LOCAL_RANK "label.local_rank"
 #define FACT_WORLD_SIZE "label.world_size"
 
-/* Followed by a variable's name. One that the job later removes is set to the empty text. */
+/* Followed by a variable's name. One that the job later removes is withdrawn. */
 #define FACT_ENV_PREFIX "env."
 #define FACT_NCCL_CONF_PREFIX "nccl_conf."
 #define FACT_NCCL_CONF_FILES "nccl.conf_files" /* those that were read, separated by spaces */
