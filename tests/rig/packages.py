@@ -25,6 +25,7 @@ class Wheels:
 
     specs: str
     deps: bool = False
+    platform: str = ""
     source = "PyPI"
 
     def identity(self):
@@ -33,6 +34,7 @@ class Wheels:
     def command(self, folder):
         pip = [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--no-cache-dir"]
         pip += ["--only-binary", ":all:", "--target", folder]
+        pip += ["--platform", self.platform] if self.platform else []
         return pip + ([] if self.deps else ["--no-deps"]) + self.specs.split()
 
 
@@ -71,6 +73,10 @@ PACKAGES = {
     # The rest are for tests marked `slow`.
     "cuda-13.5": Wheels("nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.79"),
     "nvml-13.5": Wheels("nvidia-nvml-dev==13.5.79"),
+    "nccl-2.26.2-arm": Wheels("nvidia-nccl-cu12==2.26.2", platform="manylinux2014_aarch64"),
+    "nccl-2.32.3-arm": Wheels("nvidia-nccl-cu13==2.32.3", platform="manylinux_2_27_aarch64"),
+    **{f"python-3.{minor}": Conda(f"python=3.{minor}") for minor in range(9, 15)},
+    "python-3.14t": Conda("python=3.14 python-freethreading"),
     "hip": Conda("hip-runtime-amd=6.3.3", deps=False),
     "torch": Wheels("torch==2.10.0 numpy", deps=True),
     "nccl-2.14.3-dynamic": Conda("nccl=2.14.3.1=h0800d71_0", deps=False),
