@@ -90,8 +90,6 @@
     X("host_numa_id", 134)                                                                         \
     X("host_numa_virtual_memory_management_supported", 141)
 
-#endif
-
 /* The tracer itself. The last two are prefixes, followed by a door's name or another topic. */
 #define FACT_TRACER_VERSION "tracer.version"
 #define FACT_DOORS_DISABLED "tracer.disabled" /* door names, with commas */
