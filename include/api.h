@@ -80,6 +80,7 @@ enum api_action {
     API_ACTION_GROUP_END = 28,
     API_ACTION_ASYNC_ERROR = 29, /* its real result is the output with role ASYNC_RESULT */
     API_ACTION_OPEN_VERBS_DEVICE = 30,
+    API_ACTION_GROUP_DISCARD = 31, /* ends a group and launches none of it */
 };
 
 enum api_role {
@@ -107,6 +108,7 @@ enum api_role {
     API_ROLE_COLOR = 21,
     API_ROLE_KEY = 22,
     API_ROLE_ASYNC_RESULT = 23,
+    API_ROLE_LIST = 24, /* points to COUNT ints: devices, or ranks to leave out */
 };
 
 /* How a value is stored and shown. */

@@ -18,5 +18,8 @@ const char *names_flags(struct arena *arena, const char *type, uint64_t bits);
 /* The code that has this name or this text. */
 bool names_find_code(enum api_library library, const char *name_or_text, int64_t *code);
 
+/* Whether this is a symbol in the tables, or the source spelling of one. */
+bool names_is_function(const char *name);
+
 /* A symbol as source code spells it: cuMemcpyDtoH_v2_ptds is cuMemcpyDtoH. */
 const char *names_source_spelling(struct arena *arena, const char *symbol);
