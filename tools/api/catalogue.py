@@ -90,7 +90,7 @@ def describe(source: Source, facts: Facts, symbol: str) -> Description:
     signature = signature_of(facts, symbol)
     if matches(notes.EXCLUDED, spelling) or (signature and signature.variadic):
         return Description(source.library, "VOID", EXCLUDED_FLAGS)
-    flags = ("PER_THREAD_STREAM",) if PER_THREAD.search(symbol) else ()
+    flags: tuple[str, ...] = ("PER_THREAD_STREAM",) if PER_THREAD.search(symbol) else ()
     if not signature:
         result = "STATUS" if source.status else "RAW"
         words = (UNKNOWN_STACK_WORDS,) * len(abi.ABIS)

@@ -50,7 +50,7 @@ class Headers:
             self._typedefs[key] = cursor.spelling
 
     def facts(self, functions: str, flags: str, structs: str = "") -> Iterator[str]:
-        """Describes the functions, flags (enums and macros) and further structs that the patterns match."""
+        """Describes the functions, flags and further structs that the patterns match."""
         for path in self._paths:
             yield f"header {path.name} sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
         lines: dict[str, str] = {}

@@ -49,7 +49,8 @@ INPUT_FIELDS = {
     r"dim3|(cuda|hip)Extent|(cuda|hip)PitchedPtr": r".*",
     r"(CUmem|cudaMem|hipMem)Location": r"type|id",
     r"(CUmem|cudaMem|hipMem)PoolProps": f"allocType|handleTypes|{_LOCATION}|maxSize",
-    r"(CUmem|hipMem)AllocationProp": rf"type|requestedHandleTypes?|{_LOCATION}|allocFlags\.(comp|gpu).*",
+    r"(CUmem|hipMem)AllocationProp": f"type|requestedHandleTypes?|{_LOCATION}"
+    r"|allocFlags\.(compressionType|gpuDirectRDMACapable)",
     r"(CUmem|cudaMem|hipMem)AccessDesc": f"{_LOCATION}|flags",
     r"CUmulticastObjectProp": r".*",
     r"CUlaunchConfig|cudaLaunchConfig_t": r"(?!attrs).*",
