@@ -45,6 +45,8 @@ enum api_flag {
     API_PER_THREAD_STREAM = 1 << 6,
     /* Newer than the tables: its arguments are unknown. */
     API_UNKNOWN = 1 << 7,
+    /* Waits for something that may never happen: a long call is no stall. */
+    API_IDLES = 1 << 8,
 };
 
 /* What a function does, where the shim or the analysis must know. Roles say with what. */
@@ -80,7 +82,8 @@ enum api_action {
     API_ACTION_GROUP_END = 28,
     API_ACTION_ASYNC_ERROR = 29, /* its real result is the output with role ASYNC_RESULT */
     API_ACTION_OPEN_VERBS_DEVICE = 30,
-    API_ACTION_GROUP_DISCARD = 31, /* ends a group and launches none of it */
+    API_ACTION_GROUP_DISCARD = 31,     /* ends a group and launches none of it */
+    API_ACTION_INSTANTIATE_GRAPH = 32, /* outputs a HANDLE that runs GRAPH */
 };
 
 enum api_role {
@@ -109,6 +112,8 @@ enum api_role {
     API_ROLE_KEY = 22,
     API_ROLE_ASYNC_RESULT = 23,
     API_ROLE_LIST = 24, /* points to COUNT ints: devices, or ranks to leave out */
+    API_ROLE_GRAPH = 25,
+    API_ROLE_CONFIG = 26, /* the version in an ncclConfig_t */
 };
 
 /* How a value is stored and shown. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/model/call.h"
+#include "decoder/model/collectives.h"
 
 struct fact {
     const char *key, *value; /* include/facts.h has the keys */
@@ -65,6 +66,7 @@ struct process {
     LIST(struct call) milestones;  /* by time */
     LIST(struct thread) threads;
     LIST(struct memory_holder) memory;
+    struct collectives collectives;
     /* The newest calls, and those around each failure, by time. Only read for processes in
      * trouble, and the ring may have lost them. */
     LIST(struct call) history;

@@ -101,6 +101,7 @@ def describe(source: Source, facts: Facts, symbol: str) -> Description:
         ((action, roles) for names, action, roles in notes.ACTIONS if matches([names], spelling)),
         ("NONE", {}),
     )
+    roles = roles | notes.COMMON_ROLES
     layouts = [abi.lay_out(each, facts, signature) for each in abi.ABIS]
     return Description(
         source.library,

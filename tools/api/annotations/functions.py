@@ -69,8 +69,11 @@ FLAGS = {
         r"(cu|hip)GetProcAddress|cuDriverGetVersion|cudaRuntimeGetVersion|ncclGetVersion",
         r"__(cuda|hip)RegisterFunction",
     ],
+    "IDLES": [r"ibv_get_(async|cq)_event|nvml(System)?EventSetWait"],
     "FAILURES_ONLY": list(UNEXPORTED),
 }
+
+COMMON_ROLES = {"CONFIG": r"config\.version"}
 
 # Functions, their action, and the roles of their values. Streams, events, communicators and
 # kernels that are passed in get their roles from their types.
@@ -108,7 +111,12 @@ ACTIONS: list[tuple[str, str, dict[str, str]]] = [
         {"HANDLE": "hostFun(ction)?", "SYMBOL": "deviceName"},
     ),
     (f"{GPU}StreamBeginCapture(ToGraph)?", "BEGIN_CAPTURE", {}),
-    (f"{GPU}StreamEndCapture", "END_CAPTURE", {}),
+    (f"{GPU}StreamEndCapture", "END_CAPTURE", {"GRAPH": "ph?Graph"}),
+    (
+        f"{GPU}GraphInstantiate(WithFlags|WithParams)?",
+        "INSTANTIATE_GRAPH",
+        {"HANDLE": "ph?GraphExec", "GRAPH": "(hG|g)raph"},
+    ),
     (r"(cuda|hip)SetDevice", "SET_DEVICE", {"DEVICE": "device(Id)?"}),
     (f"{GPU}EventRecord(WithFlags)?", "RECORD_EVENT", {}),
     (f"{GPU}StreamWaitEvent", "WAIT_EVENT", {}),

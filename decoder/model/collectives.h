@@ -1,0 +1,81 @@
+/* What one process's trace says of its communicators and their operations. */
+#pragma once
+
+#include "decoder/model/call.h"
+#include "include/collectives.h"
+
+/* The job was seen blocked or polling, with no progress, at both times. Zero if it is not. */
+struct wait {
+    int64_t since_ns, until_ns;
+};
+
+struct peer_count {
+    int peer;
+    uint64_t sends, receives;
+};
+
+/* One rank of a communicator. analyse/cliques.h joins the ranks of a job. */
+struct communicator {
+    enum trace_comm_origin origin;
+    unsigned flags;     /* enum trace_comm_flag */
+    uint64_t unique_id; /* equal on all ranks of a TRACE_COMM_INIT */
+    const struct communicator *parent;
+    unsigned ordinal;
+    int rank, rank_count; /* -1 where its call does not say, as in a split */
+    int color, key, device;
+    LIST(int) excluded;
+    const char *name;        /* or NULL */
+    const struct site *site; /* or NULL */
+    struct stack *python;
+    int64_t time_ns, ready_ns, end_ns; /* the last two are 0 until then */
+    uint64_t issued, captured;
+    struct wait wait;
+    LIST(struct peer_count) peers; /* by peer; those with no traffic are left out */
+    size_t index;                  /* in its process's list */
+};
+
+/* A stream that carries operations. */
+struct lane {
+    uint64_t finished, awaited; /* tickets */
+    struct wait wait;
+    int64_t abort_ns;
+    const struct site *wait_site; /* or NULL */
+    struct stack *wait_python;
+};
+
+enum operation_state {
+    OPERATION_IN_CALL,
+    OPERATION_GROUPED,
+    OPERATION_UNFINISHED, /* launched, and not known to have finished */
+    OPERATION_FINISHED,
+    OPERATION_CAPTURED,
+};
+
+/* A collective, a send, a receive or a graph launch: site->function->action says which. */
+struct operation {
+    const struct communicator *communicator;
+    const struct site *site;
+    struct stack *python;                                   /* or NULL */
+    const struct lane *lane;                                /* or NULL */
+    uint64_t sequence, count, stream, group, ticket, after; /* see struct trace_operation */
+    int64_t time_ns;
+    int peer;
+    uint8_t state;                /* enum operation_state */
+    uint8_t data_type, reduction; /* ncclDataType_t and ncclRedOp_t, or TRACE_OP_ABSENT */
+};
+
+struct python_thread {
+    uint32_t tid;
+    struct stack *python;
+};
+
+struct collectives {
+    LIST(struct communicator *) communicators; /* by time, so parents come first */
+    LIST(struct lane *) lanes;
+    /* In the order issued: the newest that are unfinished, and a few before them. */
+    LIST(struct operation) operations;
+    uint64_t stall_count;
+    int64_t stall_since_ns, stall_ended_ns; /* of the last */
+    LIST(struct python_thread) python_threads;
+    int64_t python_threads_ns; /* when they were read */
+};
