@@ -1,11 +1,16 @@
 """Starts jobs. Tests get one as the fixture `job`."""
 
-from rig import machine
+import sys
+import textwrap
+from pathlib import Path
+
+from rig import machine, packages
 from rig.compiler import compile_c
-from rig.paths import LIBTRACE, SIM
+from rig.paths import JOBS, LIBTRACE, SIM
 from rig.run import Run
 
 HEALTHY = "init allreduce sync destroy"
+TRAIN = JOBS / "python/train.py"
 
 
 class Launcher:
@@ -71,6 +76,28 @@ class Launcher:
         command = [SIM / "nccl_job", *(["--devices", devices] if devices else []), *script.split()]
         sim = ({"DEVICES": devices} if devices else {}) | (sim or {})
         return self.run(command, nccl=version, sim=sim, **options)
+
+    def torch(self, script=TRAIN, *arguments, env=None, preload=(), timeout=180, **options):
+        """Runs a script (a Path, or the text itself) on real PyTorch and its own NCCL."""
+        if not isinstance(script, Path):
+            text, script = script, self.folder / f"script{len(self._runs)}.py"
+            script.write_text(textwrap.dedent(text))
+        nccl = options.setdefault("nccl", packages.TORCH_NCCL)
+        # Loaded first, because PyTorch's RPATH would find NVIDIA's own.
+        first = [options.get("nccl_file") or packages.nccl(nccl)]
+        if options.get("gpu", "sim") == "sim":
+            first += [SIM / "runtime/libcudart.so.12", SIM / "libnoop-cublas.so"]
+        env = {"PYTHONPATH": packages.fetch("torch"), "OMP_NUM_THREADS": 1} | (env or {})
+        command = [sys.executable, script, *arguments]
+        return self.run(command, env=env, preload=[*preload, *first], timeout=timeout, **options)
+
+    def cupy(self, script=JOBS / "python/arrays.py", env=None, timeout=180, **options):
+        """Runs a script on real CuPy."""
+        folder = packages.fetch("cupy")
+        env = {"CUDA_PATH": folder, "CUPY_CACHE_DIR": self.folder / "cupy"} | (env or {})
+        preload = [SIM / "runtime/libcudart.so.11.0"]
+        command = [packages.python("cupy"), script]
+        return self.run(command, env=env, preload=preload, timeout=timeout, **options)
 
     def compile(self, source, *flags, name="program", **options):
         """See compile_c."""

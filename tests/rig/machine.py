@@ -19,22 +19,28 @@ NCCL_SETTINGS = {
 
 def environment(gpu="sim", nccl=None, nccl_file=None):
     """`gpu` is "sim"; "real", for NVIDIA's runtime and driver with no device (slow tests only);
-    or "none", for NVIDIA's runtime and no driver.
+    "none", for NVIDIA's runtime and no driver; or "host", for whatever this machine has.
 
     `nccl` is a version from rig.packages, and `nccl_file` a changed copy of it to load instead.
     """
+    if gpu == "host":
+        return {"LD_PRELOAD": "", **os.environ, **NCCL_SETTINGS}
     env = {name: os.environ[name] for name in INHERITED if name in os.environ} | NCCL_SETTINGS
     preload = []
     if gpu == "sim":
         folders = [SIM / "driver", SIM / "runtime"]
     else:
         folders = [packages.cudart(major).parent for major in (11, 12, 13)]
-        folders += {"real": lambda: [packages.driver().parent], "none": list}[gpu]()
+        assert gpu in ("real", "none")
+        if gpu == "real":
+            folders.append(packages.driver().parent)
     if nccl:
         library = nccl_file or packages.nccl(nccl)
         folders.append(library.parent)
         major = packages.static_runtime(nccl)
-        if gpu == "sim" and major:
+        if gpu == "sim" and not major:  # its RPATH would find NVIDIA's own
+            preload.append(SIM / "runtime/libcudart.so.11.0")
+        elif gpu == "sim":
             preload.append(SIM / f"libstatic-runtime-{major}.so")
             env["SIM_NCCL"] = str(packages.nccl(nccl))
     env["LD_LIBRARY_PATH"] = ":".join(map(str, folders))

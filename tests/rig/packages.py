@@ -88,6 +88,9 @@ PACKAGES = {
     "driver-595": Conda("cuda-compat-impl=595.45.04", deps=False),
 }
 
+# PyTorch 2.10.0 pins 2.27.5; this is the last release of that series.
+TORCH_NCCL = "2.27.7"
+
 
 def fetch(name):
     """The folder that holds the row `name`. Safe to call from several processes at once."""
