@@ -1,0 +1,14 @@
+/* Reads of memory that may not be there, with no signal handler. They keep errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Safe even if another thread unmaps the memory meanwhile, unless process_vm_readv is refused. */
+bool memory_read(void *to, const void *from, size_t size);
+
+/* Several times cheaper, for memory that nobody may unmap meanwhile: the arguments of a call. */
+bool memory_is_readable(const void *start, size_t size);
+
+/* The length of a string, or of as much of it as is readable, up to `limit`. */
+size_t memory_string_length(const char *text, size_t limit);

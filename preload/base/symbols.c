@@ -1,0 +1,60 @@
+#include "preload/base/symbols.h"
+
+#include <string.h>
+
+/* Weak, so that the library does not name the loader as a dependency. */
+#pragma weak _r_debug
+
+struct search {
+    const char *name, *version;
+    void *address;
+};
+
+static bool search_module(const struct module *module, void *context)
+{
+    struct search *search = context;
+    if (!module->is_shim)
+        search->address = dynsym_address(
+            &module->exports, dynsym_find(&module->exports, search->name, search->version));
+    return !search->address;
+}
+
+void *symbols_find(const char *name, const char *version)
+{
+    struct search search = {name, version, NULL};
+    modules_each(search_module, &search);
+    return search.address;
+}
+
+void *symbols_find_in(const struct module *module, const char *name)
+{
+    return dynsym_address(&module->exports, dynsym_find(&module->exports, name, NULL));
+}
+
+/* The walk ends with libc and libdl, the shim's own dependencies. Everything up to them was loaded
+ * at start-up and never goes, which is why it needs no lock. */
+void *symbols_next(const char *name)
+{
+    const struct link_map *shim = _r_debug.r_map;
+    while (shim && shim->l_ld != _DYNAMIC)
+        shim = shim->l_next;
+    bool wants_libdl = strncmp(name, "dl", 2) == 0;
+    /* The second round is for a libc that was preloaded before the shim. */
+    for (int round = 0; round < 2; round++) {
+        const struct link_map *map = round == 0 && shim ? shim->l_next : _r_debug.r_map;
+        for (; map; map = map->l_next) {
+            struct dynsym table;
+            dynsym_open(&table, map->l_addr, map->l_ld);
+            bool is_libc = strncmp(table.soname, "libc.so", strlen("libc.so")) == 0;
+            bool is_libdl = strncmp(table.soname, "libdl.so", strlen("libdl.so")) == 0;
+            void *address = round == 0 || is_libc || is_libdl
+                                ? dynsym_address(&table, dynsym_find(&table, name, NULL))
+                                : NULL;
+            if (address)
+                return address;
+            if (is_libc && !wants_libdl)
+                return NULL;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,157 @@
+#include "preload/base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/base/clock.h"
+
+void *system_pages(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    madvise(pages, size, MADV_NOHUGEPAGE); /* most of it is never touched */
+    return pages;
+}
+
+void system_free_pages(void *pages, size_t size)
+{
+    if (pages)
+        munmap(pages, size);
+}
+
+void system_clear_pages(void *pages, size_t size)
+{
+    if (madvise(pages, size, MADV_DONTNEED) != 0) /* locked memory, for one */
+        __builtin_memset(pages, 0, size);
+}
+
+int system_open(const char *path, int flags, mode_t mode)
+{
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode);
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    /* The job has closed a standard stream, and what it prints must not land in our file. */
+    int moved = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    system_close(fd);
+    return moved;
+}
+
+void system_close(int fd)
+{
+    int error = errno;
+    syscall(SYS_close, fd);
+    errno = error;
+}
+
+ssize_t system_read_at(int fd, void *to, size_t size, off_t offset)
+{
+    return syscall(SYS_pread64, fd, to, size, offset);
+}
+
+bool system_write_at(int fd, const void *from, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        long written =
+            syscall(SYS_pwrite64, fd, (const char *)from + done, size - done, offset + done);
+        if (written > 0)
+            done += written;
+        else if (written == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool system_read_text(const char *path, char *text, size_t size)
+{
+    int fd = system_open(path, O_RDONLY, 0);
+    if (fd < 0)
+        return false;
+    ssize_t length = system_read_at(fd, text, size - 1, 0);
+    system_close(fd);
+    text[MAX(length, 0)] = '\0';
+    return length >= 0;
+}
+
+uint64_t system_file_size_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+pid_t system_pid(void)
+{
+    return (pid_t)syscall(SYS_getpid);
+}
+
+pid_t system_tid(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+void system_wait(uint32_t *word, uint32_t expected, uint64_t ns)
+{
+    struct timespec limit = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &limit);
+}
+
+void system_wake(uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+bool system_wait_while(uint32_t *word, uint32_t value, uint64_t ns)
+{
+    uint64_t deadline = clock_monotonic_ns() + ns;
+    while (LOAD(*word) == value) {
+        uint64_t now = clock_monotonic_ns();
+        if (now >= deadline)
+            return false;
+        system_wait(word, value, deadline - now);
+    }
+    return true;
+}
+
+#define SIGNAL_BIT(number) (1ull << ((number)-1))
+
+uint64_t system_block_signals(void)
+{
+    uint64_t blocked = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
+                         SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
+    /* glibc's two own signals: setuid() waits until every thread has taken one of them. */
+    blocked &= ~(SIGNAL_BIT(__SIGRTMIN) | SIGNAL_BIT(__SIGRTMIN + 1));
+    uint64_t before = 0;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof before);
+    return before;
+}
+
+void system_restore_signals(uint64_t mask)
+{
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+bool system_start_thread(void *(*run)(void *))
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) {
+        errno = error;
+        return false;
+    }
+    pthread_detach(thread);
+    return true;
+}

@@ -1,0 +1,61 @@
+/*
+ * What the shim needs of the compiler and the kernel. System calls are made directly: libc's
+ * wrappers are cancellation points, and other preloads hook them. They may change errno.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define COLD __attribute__((cold, noinline))
+#define HOT_INLINE static inline __attribute__((always_inline))
+#define EXPORTED __attribute__((visibility("default")))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* The structs of the file are plain, so these stand in for <stdatomic.h>. */
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_SEQ_CST)
+#define SWAP(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_ACQ_REL)
+
+/* For a static that describes the open trace, locks included. A forked child starts a trace of its
+ * own, and finds these zeroed. They take room in the library's file, so keep tables behind
+ * pointers. */
+#define PER_TRACE __attribute__((section("per_trace")))
+
+/* Zeroed memory that costs nothing until it is touched, or NULL. */
+void *system_pages(size_t size);
+void system_free_pages(void *pages, size_t size);
+/* Gives the memory back and keeps the addresses, which then read as zeros. */
+void system_clear_pages(void *pages, size_t size);
+
+int system_open(const char *path, int flags, mode_t mode); /* closed on exec */
+void system_close(int fd);
+ssize_t system_read_at(int fd, void *to, size_t size, off_t offset);
+bool system_write_at(int fd, const void *from, size_t size, off_t offset);
+/* The start of a file as a string. */
+bool system_read_text(const char *path, char *text, size_t size);
+/* The most that a file may grow to before the kernel answers with a fatal signal. */
+uint64_t system_file_size_limit(void);
+
+pid_t system_pid(void);
+pid_t system_tid(void);
+
+/* Sleeps while *word is `expected`, for at most `ns`. It may return early. */
+void system_wait(uint32_t *word, uint32_t expected, uint64_t ns);
+void system_wake(uint32_t *word);
+/* Sleeps until *word is no longer `value`; false if `ns` passed first. */
+bool system_wait_while(uint32_t *word, uint32_t value, uint64_t ns);
+
+/* Blocks all signals but those that a fault raises, and returns the mask to restore. */
+uint64_t system_block_signals(void);
+void system_restore_signals(uint64_t mask);
+
+/* A detached thread with every signal blocked. */
+bool system_start_thread(void *(*run)(void *));
