@@ -1,4 +1,4 @@
-# The simulated GPU and the jobs that run on it (docs/testing.md), and `make demo`.
+# The simulated GPU and the jobs that run on it (docs/testing.md), `make demo` and `make test-gpu`.
 SIM := $(BUILD)/sim
 SIM_TABLES := $(SIM)/tables
 SIM_CORE := $(SIM)/libsimcore.so
@@ -9,8 +9,16 @@ SIM_FILES := $(SIM)/driver/libcuda.so.1 $(SIM)/driver/libnvidia-ml.so.1 $(SIM_RU
 
 TEST_NEEDS += sim
 TIDY_NEEDS += $(SIM_TABLES)/done
-.PHONY: sim
+RIG_ENV := PYTHONPATH=tests TRACEDUMP_BUILD=$(abspath $(BUILD))
+.PHONY: sim demo test-gpu
 sim: $(SIM_FILES)
+
+demo: all sim
+	@$(RIG_ENV) $(VENV)/bin/python -m rig.demo
+
+# It builds nothing, so that it can run without a network on a build made elsewhere.
+test-gpu:
+	$(RIG_ENV) $(PYTHON) -m unittest discover -v -s tests/gpu
 
 # The flags that find the headers of the wheels named in $1.
 sim_headers = $(foreach name,$1,$$(cat $(SIM_TABLES)/$(name).flags))
@@ -23,7 +31,7 @@ SIM_LIBRARY = $(SIM_CC) -shared -fPIC -Wl,-Bsymbolic,-soname,$(@F)
 SIM_OVER_CORE = $(SIM_LIBRARY) -Wl,--no-as-needed $(SIM_CORE) -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -ldl
 
 $(SIM_TABLES)/done: tests/sim/generate.py | $(BUILD)/setup/venv
-	PYTHONPATH=tests $(VENV)/bin/python $< $(@D)
+	$(RIG_ENV) $(VENV)/bin/python $< $(@D)
 	@touch $@
 
 $(SIM_CORE): $(call sim_sources,core)

@@ -9,7 +9,7 @@ static CUresult get_device(int *device)
     CUresult code = driver.cuCtxGetCurrent(&current);
     if (code)
         return code;
-    return current ? driver.cuCtxGetDevice(device) : GIVE(device, 0);
+    return current ? driver.cuCtxGetDevice(device) : (CUresult)GIVE(device, 0);
 }
 
 static int attribute(int device, CUdevice_attribute which)

@@ -26,6 +26,12 @@ static cudaError_t create_object(cudaUserObject_t *result, void *data, cudaHostF
     return cudaSuccess;
 }
 
+static cudaError_t retain_object(cudaGraph_t graph, cudaUserObject_t object)
+{
+    object->owner = graph;
+    return cudaSuccess;
+}
+
 /* A graph and its executable have the same handle, and the executable's end is taken for both. */
 static CUresult destroy_executable(cudaGraphExec_t executable)
 {
@@ -164,5 +170,5 @@ cudaError_t cudaUserObjectCreate(cudaUserObject_t *object, void *data, cudaHostF
 cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned count,
                                       unsigned flags)
 {
-    return CALL(INIT, (object->owner = graph, cudaSuccess));
+    return CALL(INIT, retain_object(graph, object));
 }

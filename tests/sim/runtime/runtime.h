@@ -36,7 +36,7 @@
 /* clang-format on */
 
 struct driver {
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) __typeof__(name) *(name);
     DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
     /* Its signature differs between the headers; the simulated driver has this one. */

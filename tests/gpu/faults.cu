@@ -1,0 +1,51 @@
+// faults CASE: makes one mistake, prints the first error that it gets, and exits with 1.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#define CHECK(call) check(call, __LINE__)
+
+static void check(cudaError_t code, int line)
+{
+    if (code == cudaSuccess)
+        return;
+    printf("error %d at faults.cu:%d\n", code, line);
+    exit(1);
+}
+
+__global__ void store_one(int *target)
+{
+    *target = 1;
+}
+
+static void launch(int *target, cudaStream_t stream)
+{
+    void *arguments[] = {&target};
+    CHECK(cudaLaunchKernel((const void *)store_one, dim3(1), dim3(1), arguments, 0, stream));
+}
+
+int main(int count, char **words)
+{
+    const char *name = count > 1 ? words[1] : "healthy";
+    int *target;
+    cudaStream_t stream;
+    CHECK(cudaStreamCreate(&stream));
+    CHECK(cudaMalloc((void **)&target, sizeof *target));
+
+    if (!strcmp(name, "memory")) {
+        CHECK(cudaMalloc((void **)&target, 1ULL << 44));
+    } else if (!strcmp(name, "address")) {
+        target = nullptr;
+    } else if (!strcmp(name, "capture")) {
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    } else if (!strcmp(name, "pool")) {
+        cudaMemPool_t pool;
+        cudaMemPoolProps properties = {};
+        properties.allocType = cudaMemAllocationTypePinned;
+        properties.location.type = cudaMemLocationTypeDevice;
+        CHECK(cudaMemPoolCreate(&pool, &properties));
+    }
+    launch(target, stream);
+    CHECK(cudaStreamSynchronize(stream));
+    return 0;
+}
