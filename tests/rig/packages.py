@@ -44,6 +44,7 @@ class Conda:
 
     specs: str
     deps: bool = True
+    platform: str = ""
     source = "conda-forge"
 
     def identity(self):
@@ -54,6 +55,7 @@ class Conda:
             raise RuntimeError(f"micromamba is not on PATH, and is needed for {self.specs}")
         create = ["micromamba", "create", "-q", "-y", "-r", CACHE / "mamba", "-p", folder]
         create += ["--override-channels", "-c", "conda-forge"]
+        create += ["--platform", self.platform] if self.platform else []
         return create + ([] if self.deps else ["--no-deps"]) + self.specs.split()
 
 
@@ -81,6 +83,9 @@ PACKAGES = {
     "torch": Wheels("torch==2.10.0 numpy", deps=True),
     "nccl-2.14.3-dynamic": Conda("nccl=2.14.3.1=h0800d71_0", deps=False),
     "cupy": Conda("cupy=12.3.0=py310hf4db66c_2"),
+    # Debian's need a newer glibc than 2.17.
+    "gcc-runtime": Conda("libstdcxx=14.2.0 libgcc=14.2.0", deps=False),
+    "gcc-runtime-arm": Conda("libgcc=15.2.0", deps=False, platform="linux-aarch64"),
     "kubernetes": Conda("kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16"),
     "helm-3": Conda("kubernetes-helm=3.19.0"),
     "helm-4": Conda("kubernetes-helm=4.2.0"),
@@ -151,7 +156,8 @@ def stripped_nccl(version):
     if not copy.exists():
         copy.parent.mkdir(exist_ok=True)
         partial = copy.with_name(f".partial-{os.getpid()}")
-        subprocess.run(["strip", "-o", partial, nccl(version)], check=True)
+        strip = "aarch64-linux-gnu-strip" if version.endswith("-arm") else "strip"
+        subprocess.run([strip, "-o", partial, nccl(version)], check=True)
         partial.replace(copy)
     return copy
 
