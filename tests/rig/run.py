@@ -1,6 +1,7 @@
 """One run of a job: its processes, its output and its traces."""
 
 import contextlib
+import ctypes
 import os
 import re
 import signal
@@ -11,6 +12,8 @@ from collections import namedtuple
 from rig import decoder
 
 POLL_S = 0.01
+PR_SET_PDEATHSIG = 1
+prctl = ctypes.CDLL(None).prctl
 
 SimCall = namedtuple("SimCall", "pid tid depth function code")
 NcclWarning = namedtuple("NcclWarning", "source text")
@@ -36,6 +39,8 @@ class Run:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                # A hung rank must not outlive a test runner that is killed.
+                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
             )
         self.processes.append(process)
 

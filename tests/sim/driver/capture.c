@@ -2,6 +2,14 @@
 #include "tests/sim/driver/driver.h"
 
 #include <pthread.h>
+#include <stdlib.h>
+
+/* NCCL gives each graph one of these, and cannot shut down until it is released. */
+struct CUuserObject_st {
+    CUhostFn destroy;
+    void *data;
+    CUuserObject next;
+};
 
 struct capture {
     CUstream origin;
@@ -9,6 +17,7 @@ struct capture {
     CUstreamCaptureMode mode;
     CUstreamCaptureStatus status;
     cuuint64_t id;
+    CUuserObject objects;
     struct capture *next;
 };
 
@@ -106,6 +115,30 @@ static CUresult exchange_mode(CUstreamCaptureMode *mode)
     return CUDA_SUCCESS;
 }
 
+static CUresult create_object(CUuserObject *object, void *data, CUhostFn destroy)
+{
+    *object = driver_allocate(sizeof **object);
+    **object = (struct CUuserObject_st){destroy, data, NULL};
+    return CUDA_SUCCESS;
+}
+
+static CUresult retain_object(struct capture *graph, CUuserObject object)
+{
+    object->next = graph->objects;
+    graph->objects = object;
+    return CUDA_SUCCESS;
+}
+
+static CUresult release_objects(struct capture *graph)
+{
+    for (CUuserObject object; graph && (object = graph->objects);) {
+        graph->objects = object->next;
+        object->destroy(object->data);
+        free(object);
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 {
     return CALL(CONTEXT, begin(queue_resolve(stream), mode));
@@ -148,7 +181,19 @@ CUresult cuGraphDestroy(CUgraph graph)
     return CALL(INIT, CUDA_SUCCESS);
 }
 
+/* A graph and its executable are one object here, which ends with the executable. */
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
-    return CALL(INIT, CUDA_SUCCESS);
+    return CALL(LOCK, release_objects((struct capture *)executable));
+}
+
+CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned references,
+                            unsigned flags)
+{
+    return CALL(INIT, create_object(object, data, destroy));
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
+{
+    return CALL(LOCK, retain_object((struct capture *)graph, object));
 }

@@ -1,48 +1,6 @@
 /* Stream capture and graphs. Graphs hold no nodes, so what edits them does nothing. */
 #include "tests/sim/runtime/runtime.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-
-/* NCCL gives each graph one of these, and cannot shut down until it is released. */
-struct CUuserObject_st {
-    cudaHostFn_t destroy;
-    void *data;
-    void *_Atomic owner;
-    cudaUserObject_t next;
-};
-
-static _Atomic cudaUserObject_t objects;
-
-static cudaError_t create_object(cudaUserObject_t *result, void *data, cudaHostFn_t destroy)
-{
-    cudaUserObject_t object = malloc(sizeof *object);
-    if (!object)
-        return cudaErrorMemoryAllocation;
-    *object = (struct CUuserObject_st){destroy, data, NULL, objects};
-    while (!atomic_compare_exchange_weak(&objects, &object->next, object))
-        continue;
-    *result = object;
-    return cudaSuccess;
-}
-
-static cudaError_t retain_object(cudaGraph_t graph, cudaUserObject_t object)
-{
-    object->owner = graph;
-    return cudaSuccess;
-}
-
-/* A graph and its executable have the same handle, and the executable's end is taken for both. */
-static CUresult destroy_executable(cudaGraphExec_t executable)
-{
-    for (cudaUserObject_t object = objects; object; object = object->next) {
-        void *owner = executable;
-        if (owner && atomic_compare_exchange_strong(&object->owner, &owner, NULL))
-            object->destroy(object->data);
-    }
-    return driver.cuGraphExecDestroy(executable);
-}
-
 static CUresult get_info(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
                          unsigned long long *id, cudaGraph_t *graph,
                          const cudaGraphNode_t **dependencies, size_t *count)
@@ -146,7 +104,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph)
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable)
 {
-    return CALL(INIT, destroy_executable(executable));
+    return CALL(INIT, driver.cuGraphExecDestroy(executable));
 }
 
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count)
@@ -164,11 +122,11 @@ cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t *node, cudaGraph_t graph
 cudaError_t cudaUserObjectCreate(cudaUserObject_t *object, void *data, cudaHostFn_t destroy,
                                  unsigned references, unsigned flags)
 {
-    return CALL(INIT, create_object(object, data, destroy));
+    return CALL(INIT, driver.cuUserObjectCreate(object, data, destroy, references, flags));
 }
 
 cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned count,
                                       unsigned flags)
 {
-    return CALL(INIT, retain_object(graph, object));
+    return CALL(INIT, driver.cuGraphRetainUserObject(graph, object, count, flags));
 }

@@ -25,7 +25,7 @@
     X(cuIpcGetEventHandle) X(cuIpcOpenEventHandle) \
     X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuStreamIsCapturing) \
     X(cuThreadExchangeStreamCaptureMode) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) \
-    X(cuGraphDestroy) X(cuGraphExecDestroy) \
+    X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuUserObjectCreate) X(cuGraphRetainUserObject) \
     X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) \
     X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer) X(cuMemGetInfo) \
     X(cuPointerGetAttributes) X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) \
