@@ -1,0 +1,260 @@
+#include "decoder/analyse/hang/hang.h"
+
+#include "decoder/analyse/hang/obstacles.h"
+#include "decoder/analyse/hang/replay.h"
+
+/* A job that aborts a communicator after waiting this long has timed out by its own measure. */
+#define SHORTEST_TIMEOUT_NS 2000000000LL
+
+bool hang_has_waiter(const struct hang *hang, size_t process_index)
+{
+    const struct vigil *vigil = &hang->vigils[process_index];
+    return vigil->stalled || (vigil->abort_ns && vigil_duration(vigil) >= SHORTEST_TIMEOUT_NS);
+}
+
+static bool find_waiters(const struct analysis *analysis, struct hang *hang)
+{
+    hang->vigils = arena_alloc(analysis->arena, analysis->processes.count * sizeof *hang->vigils);
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        struct vigil *vigil = &hang->vigils[i];
+        *vigil = vigil_of(analysis->processes.items[i].process);
+        hang->stalled |= vigil->stalled;
+        if (hang_has_waiter(hang, i) && vigil_duration(vigil) > hang->stuck_ns)
+            hang->stuck_ns = vigil_duration(vigil);
+    }
+    return hang->stuck_ns > 0;
+}
+
+static bool was_outlived(const struct hang *hang, const struct obstacle *obstacle,
+                         const struct holder *holder)
+{
+    const struct member *waiter = obstacle->waiter->member;
+    if (!hang_has_waiter(hang, waiter->process_index) ||
+        hang_has_waiter(hang, holder->actor->process_index))
+        return false;
+    const struct vigil *vigil = &hang->vigils[waiter->process_index];
+    if (obstacle->meeting->kind == MEETING_JOIN && waiter->communicator->parent)
+        waiter = &hang->cliques.members[waiter->process_index][waiter->communicator->parent->index];
+    return vigil_outlived(vigil, waiter, holder->actor->process, holder->member);
+}
+
+/* Whether the holder is only passing on a wait of its own. */
+static bool is_held(const struct hang *hang, const struct holder *holder)
+{
+    const struct actor *actor = holder->actor;
+    if (actor->gone || !actor->waits.count)
+        return false;
+    return holder->hold == HOLD_QUEUED || hang->vigils[actor->process_index].wait.since_ns;
+}
+
+/* Whether it waits at a meeting that all came to and none has left: then it is no slower than they.
+ */
+static bool waits_with_everyone(const struct hang *hang, const struct actor *actor)
+{
+    if (actor->gone || !actor->last_awaited || !hang->vigils[actor->process_index].wait.since_ns)
+        return false;
+    const struct meeting *meeting = actor->last_awaited->meeting;
+    return meeting->kind != MEETING_COLLECTIVE ||
+           hang->meetings.finished[meeting->clique->index] < meeting->sequence;
+}
+
+static void reach(struct arena *arena, struct hang *hang, struct obstacle *obstacle)
+{
+    if (!obstacle->reached)
+        *LIST_ADD(arena, &hang->obstacles) = obstacle;
+    obstacle->reached = true;
+}
+
+static void follow_waits(struct graph *graph, struct hang *hang)
+{
+    for (size_t i = 0; i < graph->obstacles.count; i++) {
+        struct obstacle *obstacle = graph->obstacles.items[i];
+        for (size_t n = 0; n < obstacle->holders.count; n++)
+            obstacle->holders.items[n].actor->gone |=
+                was_outlived(hang, obstacle, &obstacle->holders.items[n]);
+        if (hang_has_waiter(hang, obstacle->waiter->member->process_index))
+            reach(graph->arena, hang, obstacle);
+    }
+    for (size_t i = 0; i < hang->obstacles.count; i++) {
+        const struct obstacle *obstacle = hang->obstacles.items[i];
+        for (size_t n = 0; n < obstacle->holders.count; n++) {
+            struct actor *actor = obstacle->holders.items[n].actor;
+            if (actor->seen || !is_held(hang, &obstacle->holders.items[n]))
+                continue;
+            actor->seen = true;
+            for (size_t wait = 0; wait < actor->waits.count; wait++)
+                reach(graph->arena, hang, actor->waits.items[wait]);
+        }
+    }
+}
+
+static bool find_disagreements(struct arena *arena, struct hang *hang)
+{
+    for (size_t i = 0; i < hang->obstacles.count; i++) {
+        struct obstacle *obstacle = hang->obstacles.items[i];
+        if (obstacle->meeting->disagreement && !obstacle->meeting->steps_to_arrive)
+            *LIST_ADD(arena, &hang->causes) = obstacle;
+    }
+    return hang->causes.count > 0;
+}
+
+/* Each rank is blamed once, however many wait for it. */
+static bool find_absentees(struct arena *arena, struct hang *hang, bool only_gone)
+{
+    for (size_t i = 0; i < hang->obstacles.count; i++) {
+        struct obstacle *obstacle = hang->obstacles.items[i];
+        bool is_cause = false;
+        for (size_t n = 0; n < obstacle->holders.count; n++) {
+            struct holder *holder = &obstacle->holders.items[n];
+            struct actor *actor = holder->actor;
+            if (actor->blamed || (only_gone && !actor->gone) || is_held(hang, holder) ||
+                waits_with_everyone(hang, actor) || (holder->hold == HOLD_QUEUED && !actor->gone))
+                continue;
+            actor->blamed = holder->at_fault = is_cause = true;
+        }
+        if (is_cause)
+            *LIST_ADD(arena, &hang->causes) = obstacle;
+    }
+    return hang->causes.count > 0;
+}
+
+/* A join cannot end without ranks that no trace shows, so these are absent too. */
+static bool find_untraced_absentees(struct arena *arena, struct hang *hang)
+{
+    for (size_t i = 0; i < hang->obstacles.count; i++) {
+        struct obstacle *obstacle = hang->obstacles.items[i];
+        if (obstacle->meeting->kind == MEETING_JOIN && obstacle->untraced)
+            *LIST_ADD(arena, &hang->causes) = obstacle;
+    }
+    return hang->causes.count > 0;
+}
+
+static struct obstacle *next_in_chain(const struct hang *hang, const struct obstacle *obstacle)
+{
+    for (size_t n = 0; n < obstacle->holders.count; n++) {
+        const struct holder *holder = &obstacle->holders.items[n];
+        for (size_t i = 0; i < holder->actor->waits.count && is_held(hang, holder); i++)
+            if (holder->actor->waits.items[i] != obstacle)
+                return holder->actor->waits.items[i];
+    }
+    return NULL;
+}
+
+static bool find_cycle(struct arena *arena, struct hang *hang)
+{
+    for (size_t start = 0; start < hang->obstacles.count; start++) {
+        struct obstacle *obstacle = hang->obstacles.items[start];
+        for (; obstacle && !obstacle->walk; obstacle = next_in_chain(hang, obstacle))
+            obstacle->walk = start + 1;
+        if (!obstacle || obstacle->walk != start + 1)
+            continue;
+        struct obstacle *link = obstacle;
+        do {
+            *LIST_ADD(arena, &hang->causes) = link;
+            link = next_in_chain(hang, link);
+        } while (link && link != obstacle);
+        return true;
+    }
+    return false;
+}
+
+/* The earliest meeting of each clique that a stalled rank has not seen the end of. */
+static void list_unended(struct graph *graph, struct hang *hang)
+{
+    const struct meeting **first =
+        arena_alloc(graph->arena, hang->cliques.all.count * sizeof(struct meeting *));
+    for (size_t i = 0; i < graph->analysis->processes.count; i++) {
+        const struct itinerary *itinerary = &hang->meetings.itineraries[i];
+        for (size_t n = 0; n < itinerary->steps.count && hang_has_waiter(hang, i); n++) {
+            const struct step *step = &itinerary->steps.items[n];
+            const struct meeting **earliest = &first[step->meeting->clique->index];
+            if (step->arrived && step_is_open(step) && !*earliest)
+                *earliest = step->meeting;
+        }
+    }
+    hang->obstacles.count = 0;
+    for (size_t i = 0; i < hang->cliques.all.count; i++)
+        if (first[i])
+            reach(graph->arena, hang, graph_new_obstacle(graph, first[i]));
+}
+
+static bool find_departures(struct graph *graph, struct hang *hang)
+{
+    for (size_t i = 0; i < hang->obstacles.count; i++) {
+        struct obstacle *obstacle = hang->obstacles.items[i];
+        const struct clique *clique = obstacle->meeting->clique;
+        for (size_t n = 0; n < clique->members.count; n++) {
+            const struct member *member = clique->members.items[n];
+            struct holder holder = {graph_actor(graph, member), member, HOLD_GONE, true};
+            /* A rank that has done its part may well finish before the others. */
+            bool finished = member->process->ending == ENDING_EXITED && !member->process->status;
+            if (holder.actor->blamed || finished || !was_outlived(hang, obstacle, &holder))
+                continue;
+            holder.actor->blamed = holder.actor->gone = true;
+            *LIST_ADD(graph->arena, &obstacle->holders) = holder;
+        }
+        if (obstacle->holders.count)
+            *LIST_ADD(graph->arena, &hang->causes) = obstacle;
+    }
+    return hang->causes.count > 0;
+}
+
+static void replay_and_follow(const struct analysis *analysis, struct hang *hang,
+                              enum replay_order order, struct graph *graph)
+{
+    hang->obstacles.count = 0;
+    meetings_build(analysis->arena, analysis->job, &hang->cliques, &hang->meetings);
+    replay(analysis->arena, analysis->job, &hang->meetings, order);
+    graph_build(graph, analysis, hang);
+    follow_waits(graph, hang);
+}
+
+static bool has_cycle_by_issue_order(const struct analysis *analysis, struct hang *hang)
+{
+    struct hang trial = *hang;
+    trial.obstacles.items = NULL;
+    trial.obstacles.capacity = 0;
+    struct graph graph;
+    replay_and_follow(analysis, &trial, REPLAY_BY_RANK, &graph);
+    trial.by_issue_order = find_cycle(analysis->arena, &trial);
+    graph_free(&graph);
+    if (trial.by_issue_order)
+        *hang = trial;
+    return trial.by_issue_order;
+}
+
+static enum hang_kind classify(struct graph *graph, struct hang *hang)
+{
+    struct arena *arena = graph->arena;
+    if (find_disagreements(arena, hang))
+        return HANG_DISAGREEMENT;
+    if (find_absentees(arena, hang, true) || find_absentees(arena, hang, false))
+        return HANG_ABSENCE;
+    if (find_cycle(arena, hang))
+        return HANG_CYCLE;
+    if (find_untraced_absentees(arena, hang))
+        return HANG_ABSENCE;
+
+    list_unended(graph, hang);
+    if (find_departures(graph, hang))
+        return HANG_DEPARTURE;
+    if (hang->obstacles.count > 1 && has_cycle_by_issue_order(graph->analysis, hang))
+        return HANG_CYCLE;
+    if (!hang->obstacles.count)
+        return hang->stalled ? HANG_CALL : HANG_NONE;
+    for (size_t i = 0; i < hang->obstacles.count; i++)
+        *LIST_ADD(arena, &hang->causes) = hang->obstacles.items[i];
+    return HANG_AGREEMENT;
+}
+
+void hang_analyse(const struct analysis *analysis, struct hang *hang)
+{
+    *hang = (struct hang){0};
+    if (!find_waiters(analysis, hang))
+        return;
+    cliques_build(analysis->arena, analysis->job, &hang->cliques);
+    struct graph graph;
+    replay_and_follow(analysis, hang, REPLAY_BY_STREAM, &graph);
+    hang->kind = classify(&graph, hang);
+    graph_free(&graph);
+}

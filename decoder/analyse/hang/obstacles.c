@@ -1,0 +1,235 @@
+#include "decoder/analyse/hang/obstacles.h"
+
+static struct actor *find_actor(struct graph *graph, size_t process_index, int job_rank)
+{
+    const int64_t key[] = {(int64_t)process_index, job_rank};
+    void **slot = map_slot(&graph->actors, key, sizeof key);
+    if (!*slot) {
+        struct actor *actor = *slot = ARENA_NEW(graph->arena, struct actor);
+        actor->process = graph->analysis->job->processes.items[process_index];
+        actor->process_index = process_index;
+        actor->job_rank = job_rank;
+    }
+    return *slot;
+}
+
+struct actor *graph_actor(struct graph *graph, const struct member *member)
+{
+    return find_actor(graph, member->process_index, member->job_rank);
+}
+
+bool step_is_open(const struct step *step)
+{
+    if (!step->operation)
+        return !step->member->communicator->ready_ns;
+    return step->operation->state != OPERATION_FINISHED;
+}
+
+/* A rank's children inherit its label, so they come last. */
+static int claim_to_rank(const struct process_analysis *subject)
+{
+    return subject->process->collectives.communicators.count ? 2 : !subject->parent;
+}
+
+static void index_job_ranks(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->analysis->processes.count; i++) {
+        struct process_analysis *subject = &graph->analysis->processes.items[i];
+        const struct process *process = subject->process;
+        for (size_t n = 0; n < process->ranks.count && process->origin == ORIGIN_TRACE; n++) {
+            void **slot = map_slot_number(&graph->by_job_rank, (uint64_t)process->ranks.items[n]);
+            if (!*slot || claim_to_rank(subject) > claim_to_rank(*slot))
+                *slot = subject;
+        }
+    }
+}
+
+static void add_holder(struct graph *graph, struct obstacle *obstacle, const struct member *member,
+                       enum hold hold)
+{
+    *LIST_ADD(graph->arena, &obstacle->holders) =
+        (struct holder){.actor = graph_actor(graph, member), .member = member, .hold = hold};
+}
+
+/* Whether a rank of this clique can be taken for that rank of the job. */
+static bool spans_job(const struct graph *graph, const struct clique *clique)
+{
+    for (size_t i = 0; i < clique->members.count; i++)
+        if (clique->members.items[i]->rank != clique->members.items[i]->job_rank)
+            return false;
+    return clique->size == graph->analysis->world_size;
+}
+
+static void add_absent_from_init(struct graph *graph, struct obstacle *obstacle)
+{
+    const struct clique *clique = obstacle->meeting->clique;
+    for (size_t i = 0; i < clique->members.count; i++)
+        if (clique->members.items[i]->communicator->flags & TRACE_COMM_FAILED)
+            add_holder(graph, obstacle, clique->members.items[i], HOLD_NOT_ISSUED);
+    if (!spans_job(graph, clique))
+        return;
+    for (int rank = 0; rank < clique->size; rank++) {
+        const struct process_analysis *subject =
+            map_get_number(&graph->by_job_rank, (uint64_t)rank);
+        if (!subject || clique_member(clique, rank) || subject->process->records_dropped)
+            continue;
+        size_t index = (size_t)(subject - graph->analysis->processes.items);
+        LIST_ADD(graph->arena, &obstacle->holders)->actor = find_actor(graph, index, rank);
+        obstacle->untraced -= obstacle->untraced > 0;
+    }
+}
+
+static bool is_excluded(const struct communicator *child, int rank)
+{
+    for (size_t i = 0; i < child->excluded.count; i++)
+        if (child->excluded.items[i] == rank)
+            return true;
+    return child->origin == TRACE_COMM_SHRINK && (rank < 0 || !child->excluded.count);
+}
+
+static void add_absent_from_parent(struct graph *graph, struct obstacle *obstacle)
+{
+    const struct meeting *meeting = obstacle->meeting;
+    struct map came = {0};
+    for (size_t i = 0; i < meeting->steps.count; i++) {
+        struct member *member = meeting->steps.items[i]->member;
+        *map_slot_number(&came, (uintptr_t)member->communicator->parent) = member;
+    }
+    const struct clique *parent = meeting->clique->parent;
+    const struct communicator *child = meeting->clique->members.items[0]->communicator;
+    for (size_t i = 0; i < parent->members.count; i++) {
+        const struct member *member = parent->members.items[i];
+        if (map_get_number(&came, (uintptr_t)member->communicator) ||
+            is_excluded(child, member->rank) || member->process->records_dropped)
+            continue;
+        add_holder(graph, obstacle, member, HOLD_NOT_ISSUED);
+        if (child->origin != TRACE_COMM_SPLIT)
+            obstacle->untraced -= obstacle->untraced > 0;
+    }
+    map_free(&came, NULL);
+}
+
+static void add_if_lacking(struct graph *graph, struct obstacle *obstacle,
+                           const struct member *member)
+{
+    if (member && meeting_lacks(obstacle->meeting, member))
+        add_holder(graph, obstacle, member, HOLD_NOT_ISSUED);
+}
+
+static void add_holders(struct graph *graph, struct obstacle *obstacle)
+{
+    const struct meeting *meeting = obstacle->meeting;
+    const struct clique *clique = meeting->clique;
+    if (meeting->kind == MEETING_JOIN && clique->parent) {
+        add_absent_from_parent(graph, obstacle);
+    } else if (meeting->kind == MEETING_JOIN) {
+        add_absent_from_init(graph, obstacle);
+    } else if (meeting->kind == MEETING_TRANSFER) {
+        add_if_lacking(graph, obstacle, clique_member(clique, meeting->sender));
+        if (meeting->sender != meeting->receiver)
+            add_if_lacking(graph, obstacle, clique_member(clique, meeting->receiver));
+    } else {
+        for (size_t i = 0; i < clique->members.count; i++)
+            add_if_lacking(graph, obstacle, clique->members.items[i]);
+    }
+    for (size_t i = 0; i < meeting->steps.count; i++) {
+        const struct step *step = meeting->steps.items[i];
+        if (!step->arrived)
+            add_holder(graph, obstacle, step->member,
+                       step->operation->state == OPERATION_GROUPED ? HOLD_GROUP_OPEN : HOLD_QUEUED);
+    }
+}
+
+static size_t count_untraced(const struct meeting *meeting)
+{
+    const struct clique *clique = meeting->clique;
+    if (meeting->kind == MEETING_TRANSFER)
+        return !clique_member(clique, meeting->sender) + !clique_member(clique, meeting->receiver);
+    /* With its size unknown, any rank that its parent misses may belong to it. */
+    while (clique->parent &&
+           (!clique->size || (meeting->kind == MEETING_JOIN && clique == meeting->clique &&
+                              clique->origin == TRACE_COMM_SPLIT)))
+        clique = clique->parent;
+    size_t size = (size_t)clique->size;
+    return size > clique->members.count ? size - clique->members.count : 0;
+}
+
+static const struct step *longest_waiter(const struct graph *graph, const struct meeting *meeting)
+{
+    const struct step *longest = NULL;
+    const struct vigil *vigils = graph->hang->vigils;
+    for (size_t i = 0; i < meeting->steps.count; i++) {
+        const struct step *step = meeting->steps.items[i];
+        if (step->arrived && step_is_open(step) &&
+            (!longest || vigil_duration(&vigils[step->member->process_index]) >
+                             vigil_duration(&vigils[longest->member->process_index])))
+            longest = step;
+    }
+    return longest;
+}
+
+struct obstacle *graph_new_obstacle(struct graph *graph, const struct meeting *meeting)
+{
+    struct obstacle *obstacle = ARENA_NEW(graph->arena, struct obstacle);
+    obstacle->meeting = meeting;
+    obstacle->waiter = longest_waiter(graph, meeting);
+    obstacle->untraced = count_untraced(meeting);
+    return obstacle;
+}
+
+static void add_obstacle(struct graph *graph, const struct meeting *meeting)
+{
+    struct obstacle *obstacle = graph_new_obstacle(graph, meeting);
+    *LIST_ADD(graph->arena, &graph->obstacles) = obstacle;
+    add_holders(graph, obstacle);
+    for (size_t i = 0; i < meeting->steps.count; i++) {
+        const struct step *step = meeting->steps.items[i];
+        if (!step->arrived || !step_is_open(step))
+            continue;
+        struct actor *actor = graph_actor(graph, step->member);
+        *LIST_ADD(graph->arena, &actor->waits) = obstacle;
+    }
+}
+
+static void note_awaited(struct graph *graph, const struct itinerary *itinerary)
+{
+    for (size_t i = 0; i < itinerary->steps.count; i++) {
+        const struct step *step = &itinerary->steps.items[i];
+        const struct operation *operation = step->operation;
+        if (step_is_open(step) &&
+            (!operation || operation->state == OPERATION_IN_CALL ||
+             (operation->lane && operation->ticket <= operation->lane->awaited)))
+            graph_actor(graph, step->member)->last_awaited = step;
+    }
+}
+
+void graph_build(struct graph *graph, const struct analysis *analysis, const struct hang *hang)
+{
+    *graph = (struct graph){.arena = analysis->arena, .analysis = analysis, .hang = hang};
+    index_job_ranks(graph);
+    for (size_t i = 0; i < analysis->processes.count; i++)
+        note_awaited(graph, &hang->meetings.itineraries[i]);
+
+    /* A communicator's collectives end in order, so only the first that is held up matters. */
+    const struct meeting **first =
+        arena_alloc(graph->arena, hang->cliques.all.count * sizeof(struct meeting *));
+    for (size_t i = 0; i < hang->meetings.all.count; i++) {
+        const struct meeting *meeting = hang->meetings.all.items[i];
+        const struct meeting **earliest = &first[meeting->clique->index];
+        if (meeting->done || !longest_waiter(graph, meeting))
+            continue;
+        if (meeting->kind != MEETING_COLLECTIVE)
+            add_obstacle(graph, meeting);
+        else if (!*earliest || meeting->sequence < (*earliest)->sequence)
+            *earliest = meeting;
+    }
+    for (size_t i = 0; i < hang->cliques.all.count; i++)
+        if (first[i])
+            add_obstacle(graph, first[i]);
+}
+
+void graph_free(struct graph *graph)
+{
+    map_free(&graph->actors, NULL);
+    map_free(&graph->by_job_rank, NULL);
+}

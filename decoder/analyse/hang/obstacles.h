@@ -1,0 +1,26 @@
+/* The graph of who waits for whom: obstacles lead to their holders, and actors to their waits. */
+#pragma once
+
+#include "decoder/analyse/hang/hang.h"
+#include "decoder/base/map.h"
+
+struct graph {
+    struct arena *arena;
+    const struct analysis *analysis;
+    const struct hang *hang;
+    LIST(struct obstacle *) obstacles;
+    struct map actors;
+    struct map by_job_rank; /* the process_analysis that is that rank */
+};
+
+/* From hang->meetings, after their replay. */
+void graph_build(struct graph *graph, const struct analysis *analysis, const struct hang *hang);
+void graph_free(struct graph *graph);
+
+struct actor *graph_actor(struct graph *graph, const struct member *member);
+
+/* With no holders yet. */
+struct obstacle *graph_new_obstacle(struct graph *graph, const struct meeting *meeting);
+
+/* Whether the step's rank has yet to get past its meeting. */
+bool step_is_open(const struct step *step);
