@@ -180,6 +180,12 @@ struct api_variant {
     uint8_t per_thread_stream;
 };
 
+struct api_code {
+    uint32_t name; /* in api_strings */
+    int16_t code;
+    uint8_t library;
+};
+
 /* The shim's tables. Functions are sorted by name then major; variants by name then version. */
 extern const char api_strings[];
 extern const struct api_value api_values[];
@@ -187,6 +193,17 @@ extern const struct api_function api_functions[];
 extern const struct api_export api_exports[];
 extern const struct api_variant api_variants[];
 extern const size_t api_function_count, api_export_count, api_variant_count;
+extern const struct api_code api_codes[];
+extern const size_t api_code_count;
+
+/* "cudaErrorNotSupported", or NULL if unknown. For the shim; the decoder has names_code. */
+static inline const char *api_code_name(unsigned library, int64_t code)
+{
+    for (size_t i = 0; i < api_code_count; i++)
+        if (api_codes[i].library == library && api_codes[i].code == code)
+            return api_strings + api_codes[i].name;
+    return NULL;
+}
 
 enum {
     API_CUDA_NOT_READY = 600,

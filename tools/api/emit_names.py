@@ -4,6 +4,7 @@ import errno
 import os
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 from api.annotations.values import FLAG_SETS
 from api.catalogue import Function, Source, source_spelling
@@ -32,18 +33,23 @@ def _types(all_facts: dict[Source, Facts]) -> dict[str, dict[str, int]]:
     return types
 
 
-def _codes(
-    all_facts: dict[Source, Facts], types: dict[str, dict[str, int]]
-) -> list[tuple[str, int, str, str]]:
-    """Library, code, name and text. Where versions word a code differently, the newest is first."""
-    codes = [
-        (source.library, code, name, facts.texts.get(code, ""))
+class Code(NamedTuple):
+    library: str
+    number: int
+    name: str
+    text: str
+
+
+def codes(all_facts: dict[Source, Facts]) -> list[Code]:
+    """Where versions name or word a code differently, the newest is first."""
+    found = [
+        Code(source.library, number, name, facts.texts.get(number, ""))
         for source, facts in reversed(all_facts.items())
-        for name, code in types.get(source.status, {}).items()
-        if name in facts.enums[source.status]
+        for name, number in facts.enums.get(source.status, {}).items()
+        if not NOT_VALUES.fullmatch(name)
     ]
-    codes += [("VERBS", code, name, os.strerror(code)) for code, name in errno.errorcode.items()]
-    return list(dict.fromkeys(codes))
+    found += [Code("VERBS", n, name, os.strerror(n)) for n, name in errno.errorcode.items()]
+    return list(dict.fromkeys(found))
 
 
 def tables(all_facts: dict[Source, Facts], functions: list[Function]) -> str:
@@ -59,7 +65,7 @@ def tables(all_facts: dict[Source, Facts], functions: list[Function]) -> str:
         members += [(strings.add(text), f"{n & LOW_32_BITS}u") for text, n in types[name].items()]
     code_rows = [
         (f"API_{library}", code, strings.add(name), strings.add(text))
-        for library, code, name, text in _codes(all_facts, types)
+        for library, code, name, text in codes(all_facts)
     ]
     names = {name for row in functions for name in (row.name, source_spelling(row.name))}
     function_rows = [(strings.add(name),) for name in sorted(names)]

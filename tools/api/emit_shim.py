@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from api import abi
 from api.catalogue import Description, Function
 from api.emit import NOTICE, Strings, table
+from api.emit_names import Code
 from api.facts import Variant
 from api.values import Value
 
@@ -72,7 +73,7 @@ def _exports(functions: list[Function]) -> list[tuple[int, str]]:
     return [(index, version) for index, row in enumerate(functions) for version in row.versions]
 
 
-def tables(functions: list[Function], variants: list[Variant]) -> str:
+def tables(functions: list[Function], variants: list[Variant], codes: list[Code]) -> str:
     strings = Strings()
     value_rows: list[Row] = []
     function_rows = []
@@ -95,12 +96,16 @@ def tables(functions: list[Function], variants: list[Variant]) -> str:
         )
         for variant in variants
     ]
+    code_rows = dict.fromkeys(
+        (strings.add(code.name), code.number, f"API_{code.library}") for code in codes
+    )
     parts = [
         NOTICE + PROLOGUE,
         table("api_value", "api_values", value_rows),
         table("api_function", "api_functions", function_rows, "api_function_count"),
         table("api_export", "api_exports", export_rows, "api_export_count"),
         table("api_variant", "api_variants", variant_rows, "api_variant_count"),
+        table("api_code", "api_codes", code_rows, "api_code_count"),
         strings.definition("api_strings"),
     ]
     return "\n".join(parts)

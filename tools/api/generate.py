@@ -15,7 +15,7 @@ def main() -> None:
     functions = catalogue.functions(all_facts)
     variants = [variant for facts in all_facts.values() for variant in facts.variants]
     outputs = {
-        "api_tables.c": emit_shim.tables(functions, variants),
+        "api_tables.c": emit_shim.tables(functions, variants, emit_names.codes(all_facts)),
         "api_exports.inc": emit_shim.export_list(functions),
         "api_versions.txt": emit_shim.version_list(functions),
         "names_table.c": emit_names.tables(all_facts, functions),

@@ -66,7 +66,7 @@ FLAGS = {
         r"ibv_(open_device|modify_qp)",
     ],
     "PASSIVE": [
-        r"(cu|hip)GetProcAddress|cuDriverGetVersion|cudaRuntimeGetVersion|ncclGetVersion",
+        r"(cu|hip)GetProcAddress",
         r"__(cuda|hip)RegisterFunction",
     ],
     "IDLES": [r"ibv_get_(async|cq)_event|nvml(System)?EventSetWait"],
