@@ -32,6 +32,8 @@
 #define FACT_NCCL_VERSION "nccl.version"               /* "2.26.2" */
 #define FACT_NCCL_PATH "nccl.path"
 #define FACT_NCCL_CUDA_VERSION "nccl.cuda_version" /* the CUDA it was built with: "12.2" */
+#define FACT_RCCL_VERSION "rccl.version" /* in place of nccl.*, where the library is RCCL */
+#define FACT_RCCL_PATH "rccl.path"
 #define FACT_HIP_VERSION "hip.version"             /* "6.3" */
 #define FACT_PYTHON_VERSION "python.version"       /* "3.12.1" */
 #define FACT_PYTHON_GAP "python.gap"               /* why there are no Python frames */

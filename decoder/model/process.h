@@ -66,6 +66,7 @@ struct process {
     LIST(struct call) milestones;  /* by time */
     LIST(struct thread) threads;
     LIST(struct memory_holder) memory;
+    struct stack *last_python; /* from a log: where the exception that ended it was raised */
     struct collectives collectives;
     /* The newest calls, and those around each failure, by time. Only read for processes in
      * trouble, and the ring may have lost them. */
@@ -86,6 +87,8 @@ struct job {
     struct arena arena;
     LIST(struct process *) processes;
     LIST(const char *) notes; /* about the inputs, for the verdict to pass on */
+    struct logs *logs;        /* what read/log/ has gathered, until log_finish */
+    bool had_logs;
 };
 
 /* A new, empty process, which the job owns. The path is copied. */

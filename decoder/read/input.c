@@ -1,7 +1,10 @@
 #include "decoder/read/input.h"
 
+#include "decoder/read/log/log.h"
+
 /* The most particular first: almost any text could be a log. */
 static input_reader *const readers[] = {
+    log_read,
     NULL,
 };
 

@@ -7,6 +7,9 @@ struct input {
     const char *path; /* for messages: "standard input" for `-` */
     int fd;           /* a regular file, even if a pipe was named; use pread, and leave it open */
     uint64_t size;
+    /* A log may come straight from a pipe, in place of a file. These bytes were taken from it. */
+    const void *peeked;
+    size_t peeked_size;
     bool named; /* by the user, rather than found in a folder that holds no traces */
 };
 

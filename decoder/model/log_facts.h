@@ -1,0 +1,21 @@
+/* The facts that only a log gives. read/log/ sets them, and the rules read them. */
+#pragma once
+
+#define LOG_EXCEPTION "log.exception"   /* the one that ended the process: "ValueError: bad shape" \
+                                         */
+#define LOG_LAST_WORDS "log.last_words" /* a launcher's or the kernel's line on how it ended */
+#define LOG_OUT_OF_MEMORY "log.out_of_memory" /* a line that says the OOM killer struck */
+#define LOG_DEVICE_ASSERT "log.device_assert" /* the first assertion that failed in a kernel */
+
+/* The first timeout that PyTorch's watchdog reported. */
+#define LOG_TIMEOUT_SEQUENCE "log.timeout.sequence"
+#define LOG_TIMEOUT_OPERATION "log.timeout.operation" /* "ALLREDUCE" */
+#define LOG_TIMEOUT_ELEMENTS "log.timeout.elements"
+#define LOG_TIMEOUT_MS "log.timeout.ms"
+/* The watchdog's counts. A rank that did not time out itself prints them when another does. */
+#define LOG_WORK_GROUP "log.work.group"
+#define LOG_WORK_ENQUEUED "log.work.enqueued"
+#define LOG_WORK_COMPLETED "log.work.completed"
+
+/* The kernel's reports of GPU errors, by number: "log.xid.79" is the first such line. */
+#define LOG_XID_PREFIX "log.xid."

@@ -1,0 +1,354 @@
+#include "decoder/read/log/build.h"
+
+#include <stdlib.h>
+
+#include "decoder/base/text.h"
+#include "decoder/model/log_facts.h"
+#include "decoder/model/names.h"
+#include "decoder/model/nccl_index.h"
+#include "decoder/read/log/merge.h"
+#include "decoder/read/log/warning.h"
+#include "include/facts.h"
+#include "include/host_facts.h"
+
+enum {
+    NOTES_MAX = 6,
+    OUT_OF_MEMORY = 2,
+};
+
+struct builder {
+    const struct voice *voice;
+    struct process *process;
+    struct arena *arena;
+    struct map *notes;
+    struct module *nccl;
+    const struct event *exception; /* the application's report of NCCL's error, or NULL */
+    bool exception_placed;
+    const struct event *unreported; /* a failed call that no NCCL call has failed for yet */
+    int64_t unreported_result;
+};
+
+static void add_note(struct builder *builder, const char *note)
+{
+    if (note && builder->notes->count < NOTES_MAX)
+        map_slot_text(builder->notes, note);
+}
+
+static const char *copy(struct builder *builder, const char *text)
+{
+    return text ? arena_strdup(builder->arena, text) : NULL;
+}
+
+static struct stack *copy_stack(struct builder *builder, const struct stack *from,
+                                const struct module *module)
+{
+    if (from->frames.count == 0)
+        return NULL;
+    const char *version = warning_version(builder->voice);
+    bool indexed = module && version && !warning_is_rccl(builder->voice);
+    struct stack *stack = ARENA_NEW(builder->arena, struct stack);
+    stack->symbolized = true;
+    stack->partial = from->partial;
+    for (size_t i = 0; i < from->frames.count; i++) {
+        const struct frame *frame = &from->frames.items[i];
+        struct nccl_site site;
+        bool known = indexed &&
+                     nccl_index_resolve(version, frame->file, frame->line, NULL, NULL, &site) &&
+                     !site.guess;
+        *LIST_ADD(builder->arena, &stack->frames) = (struct frame){
+            .function = known && !frame->function ? site.function : copy(builder, frame->function),
+            .file = known ? site.file : copy(builder, frame->file),
+            .line = frame->line,
+            .module = module,
+        };
+    }
+    return stack;
+}
+
+/* Rules know a call in NCCL by its caller's module, so there is a frame even with no line. */
+static struct stack *nccl_stack(struct builder *builder, const struct event *event,
+                                const char *enclosing)
+{
+    struct stack *stack = copy_stack(builder, &event->stack, builder->nccl);
+    if (!stack) {
+        stack = ARENA_NEW(builder->arena, struct stack);
+        stack->symbolized = true;
+        LIST_ADD(builder->arena, &stack->frames)->module = builder->nccl;
+    }
+    if (!stack->frames.items[0].function)
+        stack->frames.items[0].function = enclosing;
+    return stack;
+}
+
+static struct failure *add_failure(struct builder *builder, const struct clue *clue, bool guessed,
+                                   const struct event *event, struct stack *stack)
+{
+    static const char *const phrases[] = {
+        [API_DRIVER] = "a CUDA driver call", [API_RUNTIME] = "a CUDA call",
+        [API_NCCL] = "an NCCL call",         [API_HIP] = "a HIP call",
+        [API_NVML] = "an NVML call",         [API_VERBS] = "a system call",
+    };
+    struct function *function = ARENA_NEW(builder->arena, struct function);
+    const char *name = clue->function ? copy(builder, clue->function) : phrases[clue->library];
+    *function = (struct function){
+        .name = name,
+        .symbol = name,
+        .library = clue->library,
+        .result = clue->library == API_VERBS ? API_RESULT_ERRNO : API_RESULT_STATUS,
+        .unnamed = !clue->function,
+        .guessed = guessed,
+    };
+    struct site *site = ARENA_NEW(builder->arena, struct site);
+    *site = (struct site){.function = function, .stack = stack};
+    struct failure *failure = LIST_ADD(builder->arena, &builder->process->failures);
+    failure->count = event->count;
+    failure->first = (struct call){
+        .site = site,
+        .code = clue->code,
+        .failed = true,
+        .thread = event->tid,
+        .tid = event->tid,
+        .ordinal = builder->process->failures.count,
+        .repeat = 1,
+        .time_ns = event->first,
+        .message = copy(builder, event->message),
+    };
+    return failure;
+}
+
+/* The API function at the top of a stack that NCCL printed, or else the set-up that was under way.
+ */
+static const char *nccl_function(struct builder *builder, const struct event *event)
+{
+    const struct voice *voice = builder->voice;
+    if (builder->exception && builder->exception->clue.function)
+        return builder->exception->clue.function;
+    bool in_init = voice->init_began > voice->init_completed && voice->init_began <= event->last;
+    for (size_t i = voice->events.count; i-- > 0;) {
+        const struct event *other = voice->events.items[i];
+        if (other->kind == EVENT_ERROR || other->first < event->first)
+            continue;
+        const struct stack *stack = copy_stack(builder, &other->stack, builder->nccl);
+        const char *top = stack ? stack->frames.items[stack->frames.count - 1].function : NULL;
+        if (top && text_starts_with(top, "nccl") && names_is_function(top) &&
+            !(in_init && text_same(top, "ncclGroupEnd") && voice->init_function))
+            return top;
+    }
+    return in_init ? voice->init_function : NULL;
+}
+
+static struct failure *add_nccl_failure(struct builder *builder, const struct event *event,
+                                        int64_t result, struct stack *stack, bool is_reported)
+{
+    const struct event *exception = is_reported ? builder->exception : NULL;
+    struct clue clue = {API_NCCL, exception ? exception->clue.code : result,
+                        nccl_function(builder, event)};
+    struct failure *failure = add_failure(builder, &clue, false, event, stack);
+    if (exception) {
+        failure->first.python = copy_stack(builder, &exception->stack, NULL);
+        builder->exception_placed = true;
+    }
+    builder->unreported = NULL;
+    return failure;
+}
+
+/* RCCL prints what it read of the machine. */
+static void take_advice(struct builder *builder, const struct event *event)
+{
+    if (strstr(event->message, "NUMA auto balancing enabled"))
+        process_set_fact(builder->process, HOST_NUMA_BALANCING, "1");
+    add_note(builder,
+             arena_printf(builder->arena, "Nothing shows that this warning stopped the job: %s",
+                          event->message));
+}
+
+static bool was_outlived(const struct builder *builder, const struct event *event,
+                         const struct warning *warning)
+{
+    const struct voice *voice = builder->voice;
+    if (voice->init_completed > event->last)
+        return true;
+    if (builder->exception && merge_quotes(builder->exception, event))
+        return false;
+    /* Peers that leave at different times close each other's sockets. */
+    bool tidy_end = voice->destroyed && !voice->latest_error && !voice->ended &&
+                    (!warning->call.library || warning->call.library == API_VERBS) &&
+                    strstr(event->message, "remote peer");
+    return tidy_end || (event->outlived && event->result == CODE_UNKNOWN && !builder->exception);
+}
+
+static void add_warning(struct builder *builder, const struct event *event)
+{
+    struct warning warning = warning_read(builder->arena, builder->voice, event);
+    bool outlived = was_outlived(builder, event, &warning);
+    bool quoted = builder->exception && merge_quotes(builder->exception, event);
+    bool mattered =
+        warning.weight == WARNING_FAILURE ||
+        (warning.weight == WARNING_UNKNOWN && (quoted || event->result != CODE_UNKNOWN));
+    if (!mattered || (outlived && !warning.call.library)) {
+        take_advice(builder, event);
+        return;
+    }
+    struct stack *stack = nccl_stack(builder, event, warning.enclosing);
+    if (!warning.call.library) {
+        add_nccl_failure(builder, event, warning.result, stack,
+                         quoted || (builder->exception && !builder->exception->last_error));
+        return;
+    }
+    add_note(builder, warning.doubt);
+    struct failure *failure = add_failure(builder, &warning.call, warning.guessed, event, stack);
+    if (outlived) {
+        failure->next_success_ns = event->last + 1;
+    } else if (!builder->unreported) {
+        builder->unreported = event;
+        builder->unreported_result = event->result;
+    }
+}
+
+/* With NCCL_DEBUG unset, an exception's quote is all that there is of the warning. */
+static void add_quoted_warning(struct builder *builder)
+{
+    const struct event *exception = builder->exception;
+    for (size_t i = 0; i < builder->voice->events.count; i++)
+        if (merge_quotes(exception, builder->voice->events.items[i]))
+            return;
+    struct event *quote = ARENA_NEW(builder->arena, struct event);
+    *quote = (struct event){.kind = EVENT_WARNING,
+                            .message = exception->last_error,
+                            .first = exception->first,
+                            .last = INT64_MAX - 1,
+                            .count = 1,
+                            .result = CODE_UNKNOWN};
+    add_warning(builder, quote);
+}
+
+static void add_report(struct builder *builder)
+{
+    const struct event *exception = builder->exception;
+    const struct event *cause = builder->unreported;
+    if (exception && (cause || !builder->exception_placed)) {
+        struct failure *failure =
+            add_nccl_failure(builder, cause ? cause : exception, 0, NULL, true);
+        if (!cause)
+            failure->first.message = copy(builder, exception->last_error);
+    } else if (cause && builder->unreported_result != CODE_UNKNOWN) {
+        add_nccl_failure(builder, cause, builder->unreported_result, NULL, false);
+    }
+}
+
+static bool was_survived(const struct voice *voice, const struct event *error)
+{
+    /* XLA and TensorFlow log each allocation that fails, and then try a smaller one. */
+    bool retried = !error->raised && error->clue.code == OUT_OF_MEMORY &&
+                   error->clue.library == API_DRIVER && strstr(error->message, "ailed to alloc");
+    return retried || error->outlived || (!error->raised && voice->init_completed > error->last);
+}
+
+/* The tracer's own line on stderr, for one, repeats what NCCL warned of, and names the call. */
+static bool repeats_failure(const struct builder *builder, const struct event *error)
+{
+    for (size_t i = 0; i < builder->process->failures.count; i++) {
+        const struct failure *failure = &builder->process->failures.items[i];
+        enum api_library library = failure->first.site->function->library;
+        if (failure->first.code == error->clue.code && !error->raised &&
+            !failure->next_success_ns && library != API_NCCL && library != API_VERBS)
+            return true;
+    }
+    return false;
+}
+
+static void add_error(struct builder *builder, const struct event *error)
+{
+    struct process *process = builder->process;
+    bool survived = was_survived(builder->voice, error);
+    if (error->raised && !survived) {
+        process_set_fact(process, LOG_EXCEPTION, error->message);
+        process->last_python = copy_stack(builder, &error->stack, NULL);
+        process->exit_began_ns = error->first;
+    }
+    if (!error->clue.library || error == builder->exception || repeats_failure(builder, error))
+        return;
+    struct failure *failure = add_failure(builder, &error->clue, false, error, NULL);
+    failure->first.python = copy_stack(builder, &error->stack, NULL);
+    failure->next_success_ns = survived ? error->last + 1 : 0;
+}
+
+static void add_events(struct builder *builder)
+{
+    const struct voice *voice = builder->voice;
+    for (size_t i = 0; i < voice->events.count; i++) {
+        const struct event *event = voice->events.items[i];
+        if (event->kind == EVENT_ERROR && event->clue.library == API_NCCL && !builder->exception &&
+            !was_survived(voice, event))
+            builder->exception = event;
+    }
+    for (size_t i = 0; i < voice->events.count; i++)
+        if (voice->events.items[i]->kind == EVENT_WARNING)
+            add_warning(builder, voice->events.items[i]);
+    if (builder->exception && builder->exception->last_error)
+        add_quoted_warning(builder);
+    add_report(builder);
+    for (size_t i = 0; i < voice->events.count; i++)
+        if (voice->events.items[i]->kind == EVENT_ERROR)
+            add_error(builder, voice->events.items[i]);
+}
+
+static void set_ending(struct builder *builder)
+{
+    const struct voice *voice = builder->voice;
+    struct process *process = builder->process;
+    bool troubled = voice->timed_out != 0;
+    int64_t previous = 0;
+    for (size_t i = 0; i < process->failures.count; i++) {
+        struct failure *failure = &process->failures.items[i];
+        troubled |= !failure->next_success_ns;
+        /* NCCL's stdout is often flushed after the exception on stderr that it led to. */
+        if (failure->first.time_ns <= previous)
+            failure->first.time_ns = previous + 1;
+        previous = failure->first.time_ns;
+        failure->last = failure->first;
+    }
+    process->last_seen_ns = voice->last > previous ? voice->last : previous;
+    if (voice->ended) {
+        process->ending = voice->process->ending;
+        process->status = voice->process->status;
+    } else if (process_fact(process, LOG_EXCEPTION)) {
+        process->ending = ENDING_EXITED;
+        process->status = EXIT_FAILURE;
+    } else if (voice->host && !troubled) {
+        process->ending = voice->destroyed > voice->init_began ? ENDING_EXITED : ENDING_ALIVE;
+    }
+}
+
+static void set_identity(struct builder *builder)
+{
+    const struct voice *voice = builder->voice;
+    struct process *process = builder->process;
+    process->pid = voice->label.pid;
+    process->start_ns = voice->first;
+    process->world_size = voice->process->world_size;
+    for (size_t i = 0; i < voice->process->ranks.count; i++)
+        *LIST_ADD(builder->arena, &process->ranks) = voice->process->ranks.items[i];
+    if (process->ranks.count == 0 && voice->label.rank != LABEL_NONE)
+        *LIST_ADD(builder->arena, &process->ranks) = voice->label.rank;
+    for (size_t i = 0; i < voice->process->facts.count; i++)
+        process_set_fact(process, voice->process->facts.items[i].key,
+                         voice->process->facts.items[i].value);
+    const char *host = voice->host && voice->host[0] ? voice->host : voice->label.place;
+    if (host[0])
+        process_set_fact(process, FACT_HOST, host);
+}
+
+struct process *build_process(const struct voice *voice, struct map *notes)
+{
+    struct process *process = process_new(ORIGIN_LOG, voice->process->path);
+    struct builder builder = {
+        .voice = voice, .process = process, .arena = &process->arena, .notes = notes};
+    const char *library = warning_is_rccl(voice) ? "librccl.so.1" : "libnccl.so.2";
+    builder.nccl = ARENA_NEW(builder.arena, struct module);
+    *builder.nccl = (struct module){.path = library, .name = library, .build_id = ""};
+    set_identity(&builder);
+    add_events(&builder);
+    set_ending(&builder);
+    return process;
+}

@@ -1,0 +1,168 @@
+/* How processes ended, in the words of those that watch them. */
+#include <signal.h>
+
+#include "decoder/base/text.h"
+#include "decoder/model/log_facts.h"
+#include "decoder/read/log/hear.h"
+
+static const struct {
+    const char *words;
+    int number;
+} signals[] = {
+    {"Segmentation fault", SIGSEGV},
+    {"SIGSEGV", SIGSEGV},
+    {"Bus error", SIGBUS},
+    {"SIGBUS", SIGBUS},
+    {"Aborted", SIGABRT},
+    {"SIGABRT", SIGABRT},
+    {"Illegal instruction", SIGILL},
+    {"Killed", SIGKILL},
+    {"SIGKILL", SIGKILL},
+    {"Out Of Memory", SIGKILL},
+};
+
+/* As a negative status, which is how Python's launchers give it; 0 if the text names none. */
+static int signal_at(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (text_starts_with(text, signals[i].words))
+            return -signals[i].number;
+    return 0;
+}
+
+static void end_process(const struct line *line, const struct label *label, int64_t status)
+{
+    /* A launcher stops the other ranks with SIGTERM once one has failed. */
+    if (status == 0 || status == -SIGTERM || status < -NSIG || status > UINT8_MAX)
+        return;
+    struct voice *voice = voice_of_label(line, label);
+    if (!voice || voice->ended)
+        return;
+    voice->ended = line->position;
+    voice->process->ending = status < 0 ? ENDING_SIGNALLED : ENDING_EXITED;
+    voice->process->status = (int)(status < 0 ? -status : status);
+    voice_set_fact(line->voices, voice, LOG_LAST_WORDS, "%s", line->text);
+}
+
+static bool hear_torchrun(const struct line *line)
+{
+    struct voices *voices = line->voices;
+    struct label label = line->label;
+    struct match match;
+    if (match_find(line->text, "failed (exitcode: %d) local_rank: %d (pid: %d)", &match)) {
+        label.local_rank = label_rank(match.number[1]);
+        label.pid = (uint32_t)match.number[2];
+        end_process(line, &label, match.number[0]);
+    } else if (match_start(line->text, "rank : %d (local_rank: %d)", &match)) {
+        voices->summary_rank = label_rank(match.number[0]);
+        voices->summary_local_rank = label_rank(match.number[1]);
+    } else if (match_start(line->text, "exitcode : %d (pid: %d)", &match)) {
+        label.local_rank = voices->summary_local_rank;
+        label.pid = (uint32_t)match.number[1];
+        end_process(line, &label, match.number[0]);
+        struct line about = {.voices = voices, .label = label};
+        struct voice *voice = voice_if_known(&about);
+        if (voice)
+            voice->label.rank = voices->summary_rank;
+    } else {
+        return false;
+    }
+    return voices->under_torchrun = true;
+}
+
+static bool hear_scheduler(const struct line *line)
+{
+    static const char *const out_of_memory[] = {"oom-kill event",
+                                                "oom_kill event",
+                                                "OOMKilled",
+                                                "f memory: Killed process",
+                                                ": Out Of Memory",
+                                                "due to the node running low on memory",
+                                                NULL};
+    struct label label = LABEL_EMPTY;
+    struct match match;
+    bool killed = match_any(line->text, out_of_memory);
+    if (killed)
+        voice_set_fact(line->voices, voice_of_label(line, &label), LOG_OUT_OF_MEMORY, "%s",
+                       line->text);
+    if (match_find(line->text, "rank %d with PID %d on node %s exited on signal %d", &match)) {
+        label.task = label_rank(match.number[0]);
+        end_process(line, &label, -match.number[2]);
+    } else if (match_find(line->text, "srun: error: %s: task %d: ", &match) ||
+               match_find(line->text, "srun: error: %s: tasks %d%s: ", &match)) {
+        label.task = label_rank(match.number[0]);
+        const char *how = match.end;
+        end_process(line, &label,
+                    match_start(how, "Exited with exit code %d", &match) ? match.number[0]
+                                                                         : signal_at(how));
+    } else if (match_find(line->text, "process %d terminated with signal ", &match)) {
+        label = line->label;
+        label.local_rank = label_rank(match.number[0]);
+        end_process(line, &label, signal_at(match.end));
+    } else {
+        return killed;
+    }
+    return true;
+}
+
+static bool hear_crash(const struct line *line)
+{
+    struct match match;
+    if (match_find(line->text, "Fatal Python error: ", &match) ||
+        match_find(line->text, "Caught signal %d (", &match) ||
+        match_find(line->text, ": line %d: %d ", &match)) {
+        end_process(line, &line->label, signal_at(match.end));
+        return signal_at(match.end) != 0;
+    }
+    bool from_shell = text_ends_with(line->text, "(core dumped)") ||
+                      text_same(line->text, "Killed") ||
+                      text_same(line->text, "Segmentation fault");
+    if (from_shell)
+        end_process(line, &line->label, signal_at(line->text));
+    return from_shell;
+}
+
+/* PyTorch's "[Rank 3]" is the rank in the group, which only in the default group is the job's. */
+static struct voice *watchdog_voice(const struct line *line)
+{
+    struct label label = line->label;
+    struct match match;
+    if (label.rank == LABEL_NONE && match_find(line->text, "Rank %d]", &match))
+        label.rank = label_rank(match.number[0]);
+    return voice_of_label(line, &label);
+}
+
+static bool hear_watchdog(const struct line *line)
+{
+    struct voices *voices = line->voices;
+    struct match match;
+    struct voice *voice;
+    if (match_find(line->text, "operation timeout: WorkNCCL(%s) ran for %d millis", &match)) {
+        const char *work = match.text[0].start;
+        if (!(voice = watchdog_voice(line)) || voice->timed_out)
+            return true;
+        voice->timed_out = line->position;
+        voice_set_fact(voices, voice, LOG_TIMEOUT_MS, "%lld", (long long)match.number[0]);
+        if (match_start(work, "SeqNum=%d", &match))
+            voice_set_fact(voices, voice, LOG_TIMEOUT_SEQUENCE, "%lld", (long long)match.number[0]);
+        if (match_find(work, "OpType=", &match))
+            voice_set_fact(voices, voice, LOG_TIMEOUT_OPERATION, "%.*s",
+                           SPAN(match_word(match.end)));
+        if (match_find(work, "NumelIn=%d", &match))
+            voice_set_fact(voices, voice, LOG_TIMEOUT_ELEMENTS, "%lld", (long long)match.number[0]);
+        return true;
+    }
+    if (!match_find(line->text, "ast enqueued %swork: %d, last completed %swork: %d", &match))
+        return false;
+    voice = watchdog_voice(line);
+    voice_set_fact(voices, voice, LOG_WORK_ENQUEUED, "%lld", (long long)match.number[0]);
+    voice_set_fact(voices, voice, LOG_WORK_COMPLETED, "%lld", (long long)match.number[1]);
+    if (match_find(line->text, "PG GUID %d", &match) || match_find(line->text, "[PG %d", &match))
+        voice_set_fact(voices, voice, LOG_WORK_GROUP, "%lld", (long long)match.number[0]);
+    return true;
+}
+
+bool hear_launcher(const struct line *line)
+{
+    return hear_torchrun(line) || hear_watchdog(line) || hear_scheduler(line) || hear_crash(line);
+}

@@ -1,0 +1,27 @@
+/* What launchers put before a line to say whose it is. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    LABEL_NONE = -1,
+    LABEL_NAME_SIZE = 128,
+    LABEL_RANK_LIMIT = 1 << 20,
+};
+
+/* Unused bytes are zero, so that a label can be a map's key. */
+struct label {
+    int rank, local_rank;
+    int task; /* of Slurm or mpirun: a rank, unless that task is itself a launcher */
+    uint32_t pid;
+    char place[LABEL_NAME_SIZE]; /* a pod, host or address; may be empty */
+};
+
+#define LABEL_EMPTY                                                                                \
+    ((struct label){.rank = LABEL_NONE, .local_rank = LABEL_NONE, .task = LABEL_NONE})
+
+/* Reads all the prefixes that start `line`, and returns the rest of it. */
+const char *label_read(const char *line, struct label *label);
+
+/* A rank, or LABEL_NONE for a number that cannot be one. */
+int label_rank(int64_t number);

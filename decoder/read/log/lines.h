@@ -1,0 +1,27 @@
+/* Picks out the lines of a log that may matter, and takes off what container runtimes and
+ * terminals put on them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "decoder/read/log/keywords.h"
+#include "decoder/read/log/source.h"
+
+enum {
+    LINE_REACH = 8192
+}; /* the bytes of a line that are read on each side of a keyword */
+
+struct line_taker {
+    const struct keywords *keywords;
+    /* Looks at raw text from a keyword on, which is not terminated but has KEYWORD_PADDING
+     * readable bytes. True passes over this keyword. */
+    bool (*is_chatter)(const char *keyword);
+    /* Gets each clean line. `position` grows from line to line. Returns
+     * whether it wants the next line too, keyword or not. */
+    bool (*take)(void *context, const char *line, int64_t position);
+    void *context;
+};
+
+/* Returns how many bytes there were. `binary` says whether they start like anything but text. */
+int64_t lines_read(struct source *source, const struct line_taker *taker, bool *binary);

@@ -1,0 +1,210 @@
+#include "decoder/read/log/log.h"
+
+#include <stdlib.h>
+
+#include "decoder/base/error.h"
+#include "decoder/base/memory.h"
+#include "decoder/base/text.h"
+#include "decoder/model/log_facts.h"
+#include "decoder/read/log/build.h"
+#include "decoder/read/log/hear.h"
+#include "decoder/read/log/join.h"
+#include "decoder/read/log/lines.h"
+#include "decoder/read/log/merge.h"
+#include "include/facts.h"
+
+/* Every line that a parser wants holds one of these, or closely follows a failure. */
+static const char *const keyword_groups[KEYWORD_GROUPS][KEYWORDS_PER_GROUP] = {
+    {"NCCL", "RCCL", "nccl=="},
+    {"rror", "RROR", "rr P ", "ut P "}, /* the last two are CRI's parts of a line */
+    {"fail", "Fail", "fault"},
+    {"xception", "xitcode", "Xid (", "xited on"},
+    {"Traceback", "\", line ", "(local_rank", "(UUID: ", "(core dumped)"},
+    {"Killed", "oom-kill", "oom_kill", "what():", "low on memory"},
+    {"CUDA_VIS", "CUDA Version", "CUDA_ALLOC", "CUDA init", "CUDA out of", "HSA_ENABLE"},
+    {".0 Off", ".0  On", "MiB |", "Enabled |", "Caught signal", "ast enqueued"},
+};
+
+struct logs {
+    struct voices voices;
+    struct keywords keywords;
+    int64_t bytes;          /* of the logs before this one */
+    const char *first_path; /* NULL until a file has proved to be a log */
+};
+
+static bool take_line(void *context, const char *text, int64_t position)
+{
+    struct logs *logs = context;
+    struct voices *voices = &logs->voices;
+    struct line line = {.voices = voices, .position = logs->bytes + position + 1};
+    line.text = label_read(text, &line.label);
+    voices->follow -= voices->follow > 0;
+    if (line.text[0] && !hear_nccl(&line) && !hear_launcher(&line) && !hear_machine(&line))
+        hear_errors(&line);
+    return voices->follow > 0;
+}
+
+enum input_result log_read(const struct input *input, struct job *job)
+{
+    if (!job->logs) {
+        job->logs = memory_zeroed(1, sizeof *job->logs);
+        keywords_prepare(&job->logs->keywords, keyword_groups);
+    }
+    struct logs *logs = job->logs;
+    struct voices *voices = &logs->voices;
+    voices->path = arena_strdup(&job->arena, input->path);
+    voices->file++;
+    voices->follow = 0;
+    int64_t heard = voices->lines_heard;
+
+    struct source *source = source_open(input->fd, input->peeked, input->peeked_size);
+    struct line_taker taker = {&logs->keywords, hear_nccl_is_chatter, take_line, logs};
+    bool binary;
+    int64_t size = lines_read(source, &taker, &binary);
+    const char *problem = source_problem(source);
+    source_close(source);
+    logs->bytes += size + 1;
+    voice_mark_outlived(voices);
+
+    if (problem && size == 0 && input->named) {
+        error_print("%s: %s", input->path, problem);
+        return INPUT_REFUSED;
+    }
+    if (voices->lines_heard == heard && (size == 0 || binary || !input->named))
+        return INPUT_OTHER_KIND;
+    if (problem)
+        *LIST_ADD(&job->arena, &job->notes) =
+            arena_printf(&job->arena, "%s was read only in part: %s.", input->path, problem);
+    logs->first_path = logs->first_path ? logs->first_path : voices->path;
+    return INPUT_READ;
+}
+
+static void add_note(struct job *job, const char *note)
+{
+    *LIST_ADD(&job->arena, &job->notes) = arena_strdup(&job->arena, note);
+}
+
+static bool is_worth_a_process(const struct voice *voice)
+{
+    bool has_counts = process_fact(voice->process, LOG_WORK_ENQUEUED) != NULL;
+    return voice->host || voice->events.count > 0 || voice->ended || voice->timed_out || has_counts;
+}
+
+struct processes {
+    struct process **items;
+    size_t count;
+};
+
+/* An exception in a launcher or a server's front end, beside a rank's failure, only passes it on.
+ */
+static bool is_afterword(const struct process *process, const struct voice *voice, bool any_failed)
+{
+    return !voice->host && !process->ranks.count && !process->failures.count &&
+           (process->ending == ENDING_UNKNOWN ||
+            (any_failed && process->ending != ENDING_SIGNALLED));
+}
+
+static bool has_failure(const struct process *process)
+{
+    for (size_t i = 0; i < process->failures.count; i++)
+        if (!process->failures.items[i].next_success_ns)
+            return true;
+    return false;
+}
+
+static struct processes build_processes(const struct logs *logs, struct map *notes)
+{
+    const struct voices *voices = &logs->voices;
+    struct process **built = memory_zeroed(voice_count(voices) + 1, sizeof *built);
+    bool any_failed = false;
+    for (size_t i = 0; i < voice_count(voices); i++) {
+        const struct voice *voice = voice_at(voices, i);
+        if (!voice->merged && is_worth_a_process(voice)) {
+            built[i] = build_process(voice, notes);
+            any_failed |= has_failure(built[i]) || voice->timed_out;
+        }
+    }
+    struct processes processes = {built, 0};
+    for (size_t i = 0; i < voice_count(voices); i++) {
+        if (built[i] && is_afterword(built[i], voice_at(voices, i), any_failed))
+            process_free(built[i]);
+        else if (built[i])
+            built[processes.count++] = built[i];
+    }
+    if (processes.count > 0)
+        return processes;
+    /* Nobody spoke of trouble, but dmesg or nvidia-smi may have something to say. */
+    struct process *machine = built[processes.count++] = process_new(ORIGIN_LOG, logs->first_path);
+    for (size_t i = 0; i < voice_count(voices); i++) {
+        const struct process *heard = voice_at(voices, i)->process;
+        for (size_t n = 0; n < heard->facts.count && machine->facts.count < VOICE_FACT_LIMIT; n++)
+            process_set_fact(machine, heard->facts.items[n].key, heard->facts.items[n].value);
+    }
+    return processes;
+}
+
+static void note_what_is_missing(struct job *job, const struct processes *processes)
+{
+    bool has_version = false;
+    bool has_error = false;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process *process = processes->items[i];
+        has_version |=
+            process_fact(process, FACT_NCCL_VERSION) || process_fact(process, FACT_RCCL_VERSION);
+        has_error |= process->failures.count || process_fact(process, LOG_TIMEOUT_MS);
+        for (size_t n = 0; n < process->facts.count; n++)
+            has_error |= text_starts_with(process->facts.items[n].key, LOG_XID_PREFIX);
+    }
+    if (!has_error)
+        add_note(job, "The log shows no GPU error.");
+    if (!has_version)
+        add_note(job,
+                 "The log has no NCCL version. If the job uses NCCL, run it with NCCL_DEBUG=INFO.");
+    add_note(job, has_error
+                      ? "A trace would add each call's arguments and whole stack, the GPU's "
+                        "attributes, the calls that came before, and what the other ranks were "
+                        "doing: run the job under `tracedump run`."
+                      : "A trace would add the calls that fail without a word, and where each "
+                        "rank waits in a hang: run the job under `tracedump run`.");
+}
+
+static void add_to_job(struct logs *logs, struct job *job)
+{
+    struct map notes = {0};
+    bool has_traces = job->processes.count > 0;
+    job->had_logs = true;
+    merge_voices(&logs->voices);
+    struct processes processes = build_processes(logs, &notes);
+    for (size_t i = 0; i < notes.count && !has_traces; i++)
+        add_note(job, notes.entries[i]->key);
+    if (logs->voices.overflowed)
+        add_note(job, "The log has more processes or distinct errors than are kept; the later ones "
+                      "were left out.");
+    if (!has_traces)
+        note_what_is_missing(job, &processes);
+    struct join_counts counts = join_processes(job, processes.items, processes.count);
+    if (has_traces && counts.added > 0)
+        add_note(job, arena_printf(&job->arena, "Known only from the log: %zu of the processes.",
+                                   counts.added));
+    if (counts.foreign > 0)
+        add_note(
+            job,
+            arena_printf(
+                &job->arena,
+                "Left out, as being of another run than the traces: %zu of the log's processes.",
+                counts.foreign));
+    free(processes.items);
+    map_free(&notes, NULL);
+}
+
+void log_finish(struct job *job)
+{
+    struct logs *logs = job->logs;
+    if (!logs)
+        return;
+    if (logs->first_path)
+        add_to_job(logs, job);
+    voice_free_all(&logs->voices);
+    free(logs);
+    job->logs = NULL;
+}

@@ -1,0 +1,299 @@
+#include "decoder/read/log/warning.h"
+
+#include "decoder/base/text.h"
+#include "decoder/model/names.h"
+#include "decoder/model/nccl_index.h"
+#include "decoder/read/log/clue.h"
+#include "include/facts.h"
+
+enum {
+    UNHANDLED_CUDA = 1,
+    SYSTEM = 2,
+    INTERNAL = 3,
+    INVALID_ARGUMENT = 4,
+    INVALID_USAGE = 5,
+    CANDIDATES_MAX = 64,
+    CANDIDATES_SHOWN = 6,
+};
+
+/* Healthy jobs print these. */
+static const char *const advice[] = {
+    "Failed to open libibverbs",
+    "Failed to open libgdrapi",
+    "Failed to open libmlx5",
+    "NET/IB : Unable to open device",
+    "NET/IB : Unable to query",
+    "Call to ibv_open_device failed",
+    "async event",
+    "async error event",
+    "NET/OFI Only EFA provider is supported",
+    "aws-ofi-nccl initialization failed",
+    "NET/OFI Failed to initialize",
+    "/Plugin",
+    "[Service thread] Accept failed",
+    "Failed to execute operation Close",
+    "wrong magic",
+    "retrying",
+    "Could not find real path of",
+    "from kernel command line",
+    "NUMA auto balancing enabled",
+    "MSCCL",
+    "is greater than the maximum allowed",
+    "Ignoring ",
+    NULL,
+};
+
+/* NCCL gives up after these. The result is unknown where releases differ. */
+static const struct {
+    const char *words;
+    int64_t result;
+} failures[] = {
+    {"Duplicate GPU detected", INVALID_USAGE},
+    {"Ranks are using the same GPU", INVALID_USAGE},
+    {"no socket interface found", CODE_UNKNOWN},
+    {"no interface found", INTERNAL},
+    {"No usable listening interface", CODE_UNKNOWN},
+    {"closed by remote peer", CODE_UNKNOWN},
+    {"essage truncated", CODE_UNKNOWN},
+    {"collective mismatch", CODE_UNKNOWN},
+    {"Bootstrap Root : ", INTERNAL},
+    {"Invalid rank requested", INVALID_ARGUMENT},
+    {"invalid root", INVALID_ARGUMENT},
+    {"is not a valid pointer", INVALID_ARGUMENT},
+    {"Mismatched NCCL version", INVALID_USAGE},
+    {"P2P is disabled between NVLINK", UNHANDLED_CUDA},
+    {"No transport found", CODE_UNKNOWN},
+    {"Could not find a path", INTERNAL},
+    {"shared memory segment", SYSTEM},
+    {"Failed to open libnvidia-ml", SYSTEM},
+    {"Error: network", CODE_UNKNOWN},
+    {"Failed to initialize any NET plugin", CODE_UNKNOWN},
+    {"is available but not working", SYSTEM},
+    {"async fatal event", CODE_UNKNOWN},
+    {"encountered a fatal error", CODE_UNKNOWN},
+};
+
+bool warning_is_rccl(const struct voice *voice)
+{
+    return voice->is_rccl || process_fact(voice->process, FACT_RCCL_VERSION);
+}
+
+const char *warning_version(const struct voice *voice)
+{
+    return process_fact(voice->process, FACT_NCCL_VERSION);
+}
+
+/* The calls that a site may have made, to be told apart or else listed. */
+struct candidates {
+    bool driver_only;
+    const char *function; /* as the log gives it, or NULL */
+    struct nccl_site *sites;
+    size_t *count;
+};
+
+static bool is_gpu_check(const struct nccl_site *site, const void *context)
+{
+    const struct candidates *wanted = context;
+    enum api_library library = site->call ? clue_library_of(site->call) : 0;
+    if (site->kind != NCCL_SITE_CHECK ||
+        (library != API_DRIVER && (library != API_RUNTIME || wanted->driver_only)) ||
+        (wanted->function && !text_ends_with(site->function, wanted->function)))
+        return false;
+    for (size_t i = 0; i < *wanted->count; i++)
+        if (wanted->sites[i].call == site->call)
+            return true;
+    if (*wanted->count < CANDIDATES_MAX)
+        wanted->sites[(*wanted->count)++] = *site;
+    return true;
+}
+
+/* Notes the site and refuses it, so that the search goes on through every release. */
+static bool collect_gpu_check(const struct nccl_site *site, const void *context)
+{
+    is_gpu_check(site, context);
+    return false;
+}
+
+static const char *list_candidates(struct arena *arena, const struct nccl_site *sites, size_t count,
+                                   bool with_releases)
+{
+    const char *list = "";
+    for (size_t i = 0; i < count && i < CANDIDATES_SHOWN; i++)
+        list = arena_printf(arena, "%s%s%s%s%s", list, i ? ", " : "", sites[i].call,
+                            with_releases ? " in " : "", with_releases ? sites[i].release : "");
+    return count > CANDIDATES_SHOWN ? arena_printf(arena, "%s and others", list) : list;
+}
+
+/* Asking a question or tidying up seldom fails first, so one other call among those stands out. */
+static const struct nccl_site *likeliest(const struct nccl_site *sites, size_t count)
+{
+    static const char *const seldom[] = {"Get",     "Attribute", "Destroy",     "Free",
+                                         "Release", "Exchange",  "EventCreate", NULL};
+    const struct nccl_site *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (count > 1 && match_any(sites[i].call, seldom))
+            continue;
+        if (found)
+            return NULL;
+        found = &sites[i];
+    }
+    return found;
+}
+
+/* "Cuda failure" names no call: only the source can. */
+static void name_gpu_call(struct arena *arena, const char *version, const struct frame *frame,
+                          struct warning *warning)
+{
+    struct nccl_site sites[CANDIDATES_MAX];
+    struct nccl_site site;
+    size_t count = 0;
+    struct candidates wanted = {warning->call.library == API_DRIVER, frame->function, sites,
+                                &count};
+    bool exact;
+    const char *release = nccl_index_release(version, &exact);
+    const char *place = arena_printf(arena, "%s:%u", frame->file, frame->line);
+    if (exact) {
+        if (nccl_index_resolve(version, frame->file, frame->line, is_gpu_check, &wanted, &site) &&
+            site.call) {
+            warning->call.function = site.call;
+            warning->enclosing = site.function;
+        } else {
+            warning->doubt = arena_printf(
+                arena,
+                "The source of NCCL %s does not settle which call %s reports: the line has "
+                "no single CUDA call, or this build was changed.",
+                release, place);
+        }
+        return;
+    }
+    if (release && frame->function) {
+        struct nccl_site all[CANDIDATES_MAX];
+        size_t total = nccl_index_sites(version, NULL, frame->function, all, CANDIDATES_MAX);
+        for (size_t i = 0; i < total && i < CANDIDATES_MAX; i++)
+            is_gpu_check(&all[i], &wanted);
+    } else {
+        nccl_index_resolve(version, frame->file, frame->line, collect_gpu_check, &wanted, &site);
+    }
+    const struct nccl_site *guess = likeliest(sites, count);
+    const char *why = release
+                          ? arena_printf(arena, "NCCL %s is not in the call-site index", version)
+                          : "The log does not give NCCL's version";
+    if (count == 0) {
+        warning->doubt = arena_printf(arena, "%s, so the call at %s cannot be named.", why, place);
+        return;
+    }
+    const char *list = list_candidates(arena, sites, count, !release);
+    if (!guess) {
+        warning->doubt =
+            arena_printf(arena, "%s, so the call at %s could be any of %s.", why, place, list);
+        return;
+    }
+    warning->call.function = guess->call;
+    warning->enclosing = guess->function;
+    warning->guessed = true;
+    warning->doubt =
+        arena_printf(arena, "%s, so %s at %s is a guess from the source of %s%s%s%s.", why,
+                     guess->call, place, guess->release, count > 1 ? " (it could be any of " : "",
+                     count > 1 ? list : "", count > 1 ? ")" : "");
+}
+
+static bool read_gpu_failure(struct arena *arena, const struct voice *voice,
+                             const struct event *event, struct warning *warning)
+{
+    struct match match;
+    bool hip = warning_is_rccl(voice) || strstr(event->message, "HIP failure");
+    if (!match_find(event->message, "Cuda failure", &match) &&
+        !match_find(event->message, "HIP failure", &match))
+        return false;
+    const char *rest = match.end;
+    bool numbered = match_start(rest, " %d '", &match);
+    warning->call.library = hip ? API_HIP : numbered ? API_DRIVER : API_RUNTIME;
+    if (!hip && event->stack.frames.count > 0)
+        name_gpu_call(arena, warning_version(voice), event->stack.frames.items, warning);
+    if (warning->call.function)
+        warning->call.library = clue_library_of(warning->call.function);
+    /* Old releases print the driver's words without the number, and RCCL prints CUDA's or HIP's. */
+    int64_t code = numbered ? match.number[0] : clue_code_in(warning->call.library, rest);
+    code = code == CODE_UNKNOWN ? clue_code_in(API_RUNTIME, rest) : code;
+    warning->call.code = code == CODE_UNKNOWN ? clue_code_in(API_DRIVER, rest) : code;
+    warning->result = UNHANDLED_CUDA;
+    return true;
+}
+
+static bool read_completion(const char *message, struct warning *warning)
+{
+    struct match match;
+    const char *rest = strstr(message, "Got completion");
+    if (!rest ||
+        !(match_find(rest, "with error %d", &match) || match_find(rest, "status=%d", &match) ||
+          match_find(rest, "status=%s(%d)", &match)))
+        return false;
+    warning->call = (struct clue){API_VERBS, match.number[0], "ibv_poll_cq"};
+    return true;
+}
+
+/* "Call to ibv_reg_mr failed", "cudaIpcGetMemHandle failed : ", "connect to 10.0.0.2<80> failed".
+ */
+static const char *function_in(struct arena *arena, const char *message)
+{
+    struct match match;
+    if (match_find(message, "onnect to %s", &match) && !strstr(message, "Call to"))
+        return "connect";
+    bool announced = match_find(message, "Call to ", &match);
+    struct span word = match_word(announced ? match.end : message);
+    char *name = arena_copy(arena, word.start, word.length);
+    const char *source_name = names_source_spelling(arena, name);
+    if (word.length > 0 && (announced || names_is_function(name) || names_is_function(source_name)))
+        return source_name;
+    return NULL;
+}
+
+static bool is_outside_nccl(const char *call)
+{
+    enum api_library library = clue_library_of(call);
+    bool system = strspn(call, "abcdefghijklmnopqrstuvwxyz0123456789_") == strlen(call) &&
+                  !text_starts_with(call, "wrap_");
+    return library == API_VERBS ? system : library != API_NCCL && names_is_function(call);
+}
+
+static void read_other_call(struct arena *arena, const struct voice *voice,
+                            const struct event *event, struct warning *warning)
+{
+    const struct frame *frame = event->stack.frames.items;
+    struct nccl_site site = {0};
+    if (!frame || warning_is_rccl(voice) || !warning_version(voice) ||
+        !nccl_index_resolve(warning_version(voice), frame->file, frame->line, NULL, NULL, &site) ||
+        site.guess)
+        site = (struct nccl_site){0};
+    warning->enclosing = site.function;
+    const char *named = function_in(arena, event->message);
+    const char *call = named ? named : site.call;
+    if (!call || !is_outside_nccl(call))
+        return;
+    enum api_library library = clue_library_of(call);
+    int64_t code = clue_code_in(library, event->message);
+    if (named || code != CODE_UNKNOWN || (library != API_VERBS && site.kind == NCCL_SITE_WARN))
+        warning->call = (struct clue){library, code, call};
+}
+
+struct warning warning_read(struct arena *arena, const struct voice *voice,
+                            const struct event *event)
+{
+    struct warning warning = {.weight = WARNING_UNKNOWN, .result = CODE_UNKNOWN};
+    if (!read_gpu_failure(arena, voice, event, &warning) &&
+        !read_completion(event->message, &warning))
+        read_other_call(arena, voice, event, &warning);
+    if (warning.call.library)
+        warning.weight = WARNING_FAILURE;
+    for (size_t i = 0; i < COUNT_OF(failures); i++) {
+        if (strstr(event->message, failures[i].words)) {
+            warning.weight = WARNING_FAILURE;
+            warning.result = failures[i].result;
+        }
+    }
+    if (match_any(event->message, advice))
+        warning.weight = WARNING_ADVICE;
+    if (event->result != CODE_UNKNOWN)
+        warning.result = event->result;
+    return warning;
+}
