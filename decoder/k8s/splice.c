@@ -73,14 +73,20 @@ static char *flow_text(struct document *document, json_t *value, size_t flags)
     return text;
 }
 
-/* The end of the line on which a value ends, so that a comment there stays beside it. */
-static size_t line_end(const struct document *document, size_t value_end)
+/* A block scalar includes its last line break, which must stay where it is. */
+static size_t value_end(const struct document *document, const struct place *place)
 {
-    const char *source = document->source;
-    /* A block scalar includes its last line break. */
-    if (source[value_end - 1] == '\n')
-        return value_end - (source[value_end - 2] == '\r' ? 2 : 1);
-    return value_end + strcspn(source + value_end, "\r\n");
+    const char *end = document->source + place->end;
+    if (end[-1] != '\n')
+        return place->end;
+    return place->end - (end[-2] == '\r' ? 2 : 1);
+}
+
+/* The end of the line on which a value ends, so that a comment there stays beside it. */
+static size_t line_end(const struct document *document, const struct place *place)
+{
+    size_t end = value_end(document, place);
+    return end + strcspn(document->source + end, "\r\n");
 }
 
 /* What goes between a flow collection's items: a line break and indent if its first has one. */
@@ -134,7 +140,7 @@ void splice_add(struct document *document, const struct node *collection, json_t
         add_to_flow(document, collection, values, at_front);
         return;
     }
-    size_t at = at_front ? place->first_item : line_end(document, place->end);
+    size_t at = at_front ? place->first_item : line_end(document, place);
     add_splice(document, at, at, place->depth,
                block_text(document, values, place->indent, at_front ? BREAK_AFTER : BREAK_BEFORE));
 }
@@ -152,7 +158,7 @@ void splice_replace(struct document *document, const struct node *parent, const 
                                : block_text(document, value, place->column, BREAK_NONE);
         /* An empty value touches its colon. */
         add_splice(
-            document, place->start, place->end, place->depth,
+            document, place->start, value_end(document, place), place->depth,
             arena_printf(&document->arena, "%s%s", place->start == place->end ? " " : "", text));
         return;
     }
@@ -161,8 +167,8 @@ void splice_replace(struct document *document, const struct node *parent, const 
     size_t start = place->start;
     while (document->source[start - 1] == ' ')
         start--;
-    add_splice(document, start, place->end, place->depth, "");
-    size_t at = line_end(document, place->end);
+    add_splice(document, start, value_end(document, place), place->depth, "");
+    size_t at = line_end(document, place);
     unsigned indent = parent->place.indent + (json_is_object(value) ? 2 : 0);
     add_splice(document, at, at, place->depth, block_text(document, value, indent, BREAK_BEFORE));
 }

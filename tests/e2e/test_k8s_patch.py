@@ -151,6 +151,14 @@ spec:
     assert len(spec["volumes"]) == 2
 
 
+def test_a_preload_in_a_block_scalar_at_the_end_of_a_document():
+    text = JOB + "          env:\n          - name: LD_PRELOAD\n            value: >-\n"
+    text += "              a.so\n---\nkind: Service\n"
+    job, service = yaml.safe_load_all(patch(text, "-c", "shipper"))
+    assert variables(pod_specs(job)[0]["containers"][1])["LD_PRELOAD"] == f"a.so:{LIBRARY}"
+    assert service == {"kind": "Service"}
+
+
 SHARED = """kind: Pod
 metadata:
   annotations: {octal: 0755, word: on, quoted: "1", nothing: , tagged: !!str 12, day: 2026-01-02}
