@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "decoder/analyse/aftermath.h"
 #include "decoder/model/verdict.h"
 
 /* How a cause led to the later failure that the user saw. */
@@ -13,13 +14,14 @@ enum link {
     LINK_KERNEL_IMAGE,   /* it was swallowed, and a launch later failed for the same reason */
     LINK_MISSING_RESULT, /* it was ignored, and a later call was given what it never made */
     LINK_CAPTURE,        /* it spoiled a graph capture */
+    LINK_WRONG_DEVICE,   /* choosing a GPU failed, and the rank went on with another's */
     LINK_CRASH,          /* it was ignored, and the process crashed soon after */
 };
 
 /* One error, followed from the innermost call that failed to the outermost that reported it. */
 struct incident {
     const struct process *process;
-    const struct failure *failure; /* the record behind `call` */
+    const struct failure *failure; /* the record of its outermost failed call */
     const struct call *call;       /* the one that the library's or the user's own source made */
     LIST(const struct call *) beneath; /* the failed calls under it, outermost first */
     const struct call *outer;   /* the NCCL call that failed for it or never returned, or NULL */
@@ -32,11 +34,10 @@ struct incident {
     bool named_from_stack; /* `call` was not traced itself, so it has no arguments */
 
     /* What happened next. */
-    bool absorbed;   /* the call around it succeeded, or failed for another reason */
-    bool retried;    /* the same function later succeeded */
-    bool reported;   /* its caller checked the result, or asked for the error's text */
-    bool carried_on; /* new work followed, and not just cleaning up */
-    bool from_peer;  /* the kind of error that another rank's end gives */
+    bool absorbed;          /* the call around it succeeded, or failed for another reason */
+    bool retried;           /* the same function later succeeded */
+    struct aftermath after; /* of `outer` if that failed, and otherwise of `call` */
+    bool from_peer;         /* the kind of error that another rank's end gives */
     const struct harmless *harmless; /* the known probe that it matches, or NULL */
 
     enum finding_class class;
@@ -55,6 +56,8 @@ struct process_analysis {
     bool unexplained_end;
     /* That end came first, and is what the other ranks failed or waited for. */
     bool ended_first;
+    /* It was a forked helper with no rank of its own, and was killed while its parent did well. */
+    bool outlived;
     const struct process *parent; /* the traced process that it was forked from, or NULL */
 };
 
@@ -65,5 +68,8 @@ struct analysis {
     int world_size;                          /* 0 if unknown */
     LIST(int) missing_ranks;                 /* those that left no trace or log */
 };
+
+/* A process with more distinct failures than this has its oldest and newest analysed. */
+#define ANALYSIS_FAILURES_MAX 512
 
 void analyse_job(struct arena *arena, const struct job *job, struct analysis *analysis);

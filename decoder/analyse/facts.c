@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "decoder/analyse/calls.h"
+#include "decoder/base/text.h"
+
 enum {
     VERSION_PARTS = 3,
     VERSION_PART_LIMIT = 1000,
@@ -47,4 +50,41 @@ const char *facts_node(const struct process *process)
 {
     const char *node = process_fact(process, FACT_NODE);
     return node ? node : process_fact(process, FACT_HOST);
+}
+
+int facts_device(const struct process *process, const struct call *call)
+{
+    const struct value *own = call ? call_role(call, API_ROLE_DEVICE) : NULL;
+    if (own && facts_gpu(process, (int)own->number, FACT_GPU_NAME))
+        return (int)own->number;
+    int of_process = 0;
+    int of_thread = -1;
+    for (size_t i = 0; i < process->milestones.count; i++) {
+        const struct call *choice = &process->milestones.items[i];
+        const struct value *device = call_role(choice, API_ROLE_DEVICE);
+        if (call_action(choice) != API_ACTION_SET_DEVICE || !device || !call_succeeded(choice) ||
+            (call && choice->time_ns > call->time_ns))
+            continue;
+        of_process = (int)device->number;
+        if (call && choice->thread == call->thread)
+            of_thread = of_process;
+    }
+    int device = of_thread >= 0 ? of_thread : of_process;
+    /* A log may describe only the first GPU of a node. */
+    return facts_gpu(process, device, FACT_GPU_NAME) ? device : 0;
+}
+
+const char *facts_gpu(const struct process *process, int device, const char *field)
+{
+    return process_fact(process, FACT_GPU_FORMAT, device, field);
+}
+
+const struct module *facts_nccl_module(const struct process *process)
+{
+    for (size_t i = 0; i < process->modules.count; i++) {
+        const struct module *module = process->modules.items[i];
+        if (module_is_nccl(module) && !text_starts_with(module->name + strlen("libnccl"), "-"))
+            return module;
+    }
+    return NULL;
 }

@@ -18,3 +18,11 @@ const char *facts_setting(const struct process *process, const char *name);
 
 /* The Kubernetes node or else the host; NULL if unknown. */
 const char *facts_node(const struct process *process);
+
+/* The GPU that a call was about: its own argument, or the last that was chosen. `call` may be NULL.
+ */
+int facts_device(const struct process *process, const struct call *call);
+const char *facts_gpu(const struct process *process, int device, const char *field);
+
+/* The library that holds NCCL, or NULL. */
+const struct module *facts_nccl_module(const struct process *process);

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "decoder/analyse/calls.h"
 #include "decoder/base/human.h"
+#include "decoder/model/names.h"
 
 enum {
     PATTERN_MAX = 96,
@@ -106,4 +108,35 @@ const char *words_process(struct arena *arena, const struct process *process)
     if (process->ranks.count > 0)
         return words_ranks(arena, process->ranks.items, process->ranks.count);
     return process->pid ? arena_printf(arena, "process %" PRIu32, process->pid) : "the process";
+}
+
+const char *words_code(struct arena *arena, const struct call *call)
+{
+    const char *name = names_code(call_library(call), call->code);
+    return name ? arena_printf(arena, "%s (%" PRId64 ")", name, call->code)
+                : arena_printf(arena, "error %" PRId64, call->code);
+}
+
+const char *words_python(struct arena *arena, const struct stack *python)
+{
+    if (!python || python->frames.count == 0)
+        return NULL;
+    const struct frame *frame = &python->frames.items[0];
+    for (size_t i = 0; i < python->frames.count; i++) {
+        if (!words_mention(python->frames.items[i].file, "-packages/|/lib/python|<frozen")) {
+            frame = &python->frames.items[i];
+            break;
+        }
+    }
+    return arena_printf(arena, "%s, %s:%u", frame->function ? frame->function : "?",
+                        frame->file ? text_file_name(frame->file) : "?", frame->line);
+}
+
+const char *words_call(struct arena *arena, const struct call *call)
+{
+    const char *python = words_python(arena, call->python);
+    if (python)
+        return arena_printf(arena, "%s in %s", call_name(call), python);
+    const char *source = call_source(arena, call);
+    return source ? arena_printf(arena, "%s at %s", call_name(call), source) : call_name(call);
 }

@@ -21,3 +21,9 @@ const char *words_count(struct arena *arena, uint64_t count, const char *noun); 
 /* "rank 3" or "ranks 0-2,5", from sorted ranks; a long list is cut short. */
 const char *words_ranks(struct arena *arena, const int *ranks, size_t count);
 const char *words_process(struct arena *arena, const struct process *); /* its ranks, or its pid */
+const char *words_code(struct arena *arena,
+                       const struct call *); /* "cudaErrorNotSupported (801)" */
+/* "cudaMalloc at train.c:12", or by the user's Python line where there is one. */
+const char *words_call(struct arena *arena, const struct call *call);
+/* "forward, model.py:88": the innermost frame outside installed packages; NULL for no stack. */
+const char *words_python(struct arena *arena, const struct stack *python);

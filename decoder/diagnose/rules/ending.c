@@ -1,11 +1,260 @@
-/* Processes that ended badly with no call to explain it. */
+/* Processes that ended badly with no call to explain it. These are surveyed last, so that another
+ * rule may explain an end first. */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "decoder/analyse/calls.h"
+#include "decoder/analyse/words.h"
+#include "decoder/base/map.h"
+#include "decoder/base/text.h"
 #include "decoder/diagnose/say.h"
+
+enum {
+    LAST_CALLS_SHOWN = 4,
+    SHELL_SIGNAL_BASE = 128,
+};
+
+static const char *signal_name(struct arena *arena, int number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",
+        [SIGKILL] = "SIGKILL", [SIGSEGV] = "SIGSEGV", [SIGPIPE] = "SIGPIPE", [SIGTERM] = "SIGTERM",
+        [SIGSYS] = "SIGSYS",
+    };
+    if (number > 0 && (size_t)number < COUNT_OF(names) && names[number])
+        return names[number];
+    return arena_printf(arena, "signal %d", number);
+}
+
+static const char *manner(struct arena *arena, const struct process *process)
+{
+    if (process->ending == ENDING_EXITED)
+        return arena_printf(arena, "exited with status %d", process->status);
+    const char *when = process->exit_began_ns ? " while exiting" : "";
+    if (process->ending == ENDING_SIGNALLED)
+        return arena_printf(arena, "%s %s%s", process_crashed(process) ? "crashed with" : "died of",
+                            signal_name(arena, process->status), when);
+    return arena_printf(arena, "ended abruptly%s", when);
+}
+
+static const struct thread *last_active_thread(const struct process *process)
+{
+    const struct thread *active = NULL;
+    int64_t latest = INT64_MIN;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct thread *thread = &process->threads.items[i];
+        size_t count = thread->last_calls.count;
+        if (count && thread->last_calls.items[count - 1].time_ns > latest) {
+            latest = thread->last_calls.items[count - 1].time_ns;
+            active = thread;
+        }
+    }
+    return active;
+}
+
+static void say_last_calls(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct thread *thread = &process->threads.items[i];
+        for (size_t depth = 0; depth < thread->in_flight.count; depth++) {
+            if (inquiry->finding->related.count < LAST_CALLS_SHOWN)
+                say_related(inquiry, depth ? "and within that" : "still in flight:",
+                            &thread->in_flight.items[depth]);
+        }
+    }
+    const struct thread *thread = last_active_thread(process);
+    if (!thread)
+        return;
+    struct words calls = {0};
+    const struct call *last = NULL;
+    for (size_t i = 0; i < thread->last_calls.count; i++) {
+        const struct call *call = &thread->last_calls.items[i];
+        if (call->depth > 0 || call->state == CALL_IN_FLIGHT)
+            continue;
+        last = call;
+        *LIST_ADD(inquiry->arena, &calls.list) = words_call(inquiry->arena, call);
+    }
+    if (!last)
+        return;
+    if (calls.list.count > LAST_CALLS_SHOWN) {
+        calls.list.items += calls.list.count - LAST_CALLS_SHOWN;
+        calls.list.count = LAST_CALLS_SHOWN;
+    }
+    say_evidence(inquiry, "last calls: %s", words_join(inquiry->arena, &calls, ", then "));
+    int64_t quiet = process_end_ns(process) - call_end_ns(last);
+    if (quiet > SECOND_NS && !process_in_flight(process))
+        say_evidence(inquiry, "no GPU call in its last %s", words_duration(inquiry->arena, quiet));
+}
+
+/* Not blamed, but the reader should know of it. */
+static void say_last_failure(struct inquiry *inquiry, const struct process_analysis *subject)
+{
+    for (size_t i = subject->incidents.count; i-- > 0;) {
+        const struct incident *incident = subject->incidents.items[i];
+        bool was_last = !incident->absorbed && !incident->after.moved_on && !incident->in_nccl &&
+                        !call_gave(incident->call, GPU_UNLOADING);
+        if (!was_last && (incident->class != CLASS_DEGRADED || incident->harmless))
+            continue;
+        say_evidence(inquiry, "%s had returned %s, which %s",
+                     words_call(inquiry->arena, incident->call),
+                     words_code(inquiry->arena, incident->call),
+                     was_last ? "programs often survive" : "the process went on from");
+        return;
+    }
+}
+
+static void explain_exit(struct inquiry *inquiry)
+{
+    int status = inquiry->process->status;
+    if (status == 0) {
+        say_why(inquiry, CONFIDENCE_LIKELY, "It finished while the other ranks still needed it.");
+        say_fix(inquiry, NULL, NULL,
+                "Give every rank the same number of steps, and end with a barrier");
+        return;
+    }
+    say_why(inquiry, CONFIDENCE_LIKELY,
+            "No GPU call explains this exit: the process survived every one that failed.");
+    if (status > SHELL_SIGNAL_BASE && status < SHELL_SIGNAL_BASE + SIGSYS)
+        say_evidence(inquiry, "status %d is how a handler or a shell reports %s", status,
+                     signal_name(inquiry->arena, status - SHELL_SIGNAL_BASE));
+    say_fix(inquiry, NULL, NULL, "Read the end of this process's own output for its error");
+}
+
+static void explain_death(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    if (process_crashed(process)) {
+        say_why(inquiry, CONFIDENCE_LIKELY, "No failed GPU call explains the crash. %s",
+                process_in_flight(process)
+                    ? "A call was in flight, so it may have crashed there, or on another thread."
+                    : "No GPU call was in flight, so it crashed in host code.");
+        say_fix(inquiry, NULL, NULL,
+                "Read the end of its output, or get the crashing stack from a core dump or "
+                "PYTHONFAULTHANDLER=1");
+        return;
+    }
+    bool killed = process->ending == ENDING_SIGNALLED;
+    if (killed && process->status != SIGKILL)
+        say_why(
+            inquiry, CONFIDENCE_LIKELY,
+            "It was stopped from outside: by a person, a launcher, a time limit or an eviction.");
+    else
+        say_why(inquiry, CONFIDENCE_POSSIBLE, "No GPU call explains it. %s all look like this.",
+                killed ? "The kernel's OOM killer, preemption and a time limit"
+                       : "The kernel's OOM killer, preemption, a time limit and a crash");
+    say_fix(inquiry, NULL, NULL,
+            "Ask what ended it: kubectl describe pod (OOMKilled, Evicted), sacct, or dmesg on the "
+            "node");
+    if (!killed)
+        say_fix(inquiry, NULL, NULL, "Start it with tracedump run, which records the signal");
+}
+
+static bool has_cause(const struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->analysis->processes.count; i++) {
+        const struct process_analysis *subject = &inquiry->analysis->processes.items[i];
+        if (subject->ended_first || (subject->fatal && subject->fatal->class == CLASS_CAUSE))
+            return true;
+    }
+    for (size_t i = 0; i < inquiry->verdict->findings.count; i++) {
+        if (inquiry->verdict->findings.items[i]->class == CLASS_CAUSE)
+            return true;
+    }
+    return false;
+}
+
+/* An end is a cause only where it explains what became of other ranks. Otherwise it is the
+ * consequence of something, whether or not the traces show what. */
+static void describe(struct inquiry *inquiry, const struct process_analysis *subject,
+                     bool explained)
+{
+    inquiry->process = subject->process;
+    if (subject->outlived) {
+        say_new_finding(inquiry, CLASS_EXPECTED);
+        say_why(inquiry, CONFIDENCE_LIKELY, "It was a helper, and its parent outlived it.");
+        return;
+    }
+    say_new_finding(inquiry, subject->ended_first ? CLASS_CAUSE : CLASS_CONSEQUENCE);
+    if (explained && !subject->ended_first) {
+        say_why(inquiry, CONFIDENCE_LIKELY, "The job had already %s.",
+                inquiry->verdict->status == STATUS_HUNG ? "stalled" : "lost another process");
+        return;
+    }
+    if (subject->ended_first)
+        say_evidence(inquiry, "it ended before the other ranks failed, stalled or were stopped");
+    if (subject->process->ending == ENDING_EXITED)
+        explain_exit(inquiry);
+    else
+        explain_death(inquiry);
+    say_last_calls(inquiry);
+    say_last_failure(inquiry, subject);
+}
+
+static void survey_ends(struct inquiry *inquiry, bool exits)
+{
+    struct arena *arena = inquiry->arena;
+    bool explained = has_cause(inquiry);
+    struct map alike = {0};
+    for (size_t i = 0; i < inquiry->analysis->processes.count; i++) {
+        const struct process_analysis *subject = &inquiry->analysis->processes.items[i];
+        const struct process *process = subject->process;
+        if (!(subject->unexplained_end || subject->ended_first) ||
+            (process->ending == ENDING_EXITED) != exits)
+            continue;
+        int key[] = {subject->ended_first, subject->outlived, process->ending, process->status};
+        void **slot = map_slot(&alike, key, sizeof key);
+        if (!*slot) {
+            describe(inquiry, subject, explained);
+            *slot = inquiry->finding;
+        }
+        inquiry->finding = *slot;
+        say_process(inquiry, process);
+    }
+    for (size_t i = 0; i < alike.count; i++) {
+        struct finding *finding = inquiry->finding = alike.entries[i]->value;
+        const struct process *first = finding->processes.items[0];
+        size_t count = finding->processes.count;
+        char *who = arena_strdup(arena, count == 1 ? words_process(arena, first)
+                                                   : words_count(arena, count, "process"));
+        if (who[0] >= 'a' && who[0] <= 'z')
+            who[0] -= 'a' - 'A';
+        const struct call *open = process_in_flight(first);
+        say_summary(inquiry, "%s %s%s%s", who, manner(arena, first), open ? ", during " : "",
+                    open ? call_name(open) : "");
+    }
+    map_free(&alike, NULL);
+}
+
+static void survey_exits(struct inquiry *inquiry)
+{
+    survey_ends(inquiry, true);
+}
+
+static void survey_deaths(struct inquiry *inquiry)
+{
+    survey_ends(inquiry, false);
+}
 
 static const struct rule rules[] = {
     {
         .id = "exit-unexplained",
-        .title = "A non-zero exit that no GPU call explains",
-        .description = "The process exited with an error, and survived every call that failed.",
+        .title = "An exit that no GPU call explains",
+        .description =
+            "The process exited with an error, or while other ranks still needed it, and had "
+            "survived every call that failed. Its own output has the reason. The exit is a cause "
+            "where it came first and the other ranks failed or were stopped for it.",
+        .survey = survey_exits,
+    },
+    {
+        .id = "process-died",
+        .title = "A crash or a kill that no GPU call explains",
+        .description =
+            "The process ended without exiting, as under the kernel's OOM killer, preemption or a "
+            "crash. The finding shows the calls in flight and the last ones made. Only a parent "
+            "learns the signal, so start the job with `tracedump run` to have it recorded.",
+        .survey = survey_deaths,
     },
 };
 RULE_FAMILY(ending, "How processes ended", rules);

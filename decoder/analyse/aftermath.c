@@ -1,0 +1,151 @@
+#include "decoder/analyse/aftermath.h"
+
+#include <signal.h>
+
+#include "decoder/analyse/calls.h"
+#include "decoder/analyse/words.h"
+#include "decoder/base/text.h"
+#include "decoder/model/names.h"
+#include "decoder/model/nccl_index.h"
+#include "include/facts.h"
+
+enum {
+    SITES_MAX = 32,
+    /* A thread that made this many calls, which the trace no longer shows, was not cleaning up. */
+    UNSEEN_CALLS_MAX = 2000,
+};
+
+/* NCCL's checking macros give up on an error, and its probes do not use them. */
+static bool nccl_checks(const struct process *process, const struct call *call)
+{
+    const struct frame *frame = call_caller(call);
+    const char *version = process_fact(process, FACT_NCCL_VERSION);
+    if (!frame || !version || !module_is_nccl(frame->module))
+        return false;
+    struct nccl_site sites[SITES_MAX];
+    if (frame->file && nccl_index_resolve(version, frame->file, frame->line, NULL, NULL, sites))
+        return !sites->guess && sites->kind == NCCL_SITE_CHECK &&
+               text_same(sites->call, call_name(call));
+    size_t count = nccl_index_sites(version, call_name(call), NULL, sites, SITES_MAX);
+    bool checked = count > 0 && count <= SITES_MAX;
+    for (size_t i = 0; checked && i < count; i++)
+        checked = !sites[i].guess && sites[i].kind == NCCL_SITE_CHECK;
+    return checked;
+}
+
+/* Another error that is not the same one again, nor one of cleaning up after it. */
+static bool is_new_failure(const struct call *later, const struct call *call)
+{
+    return later->failed && later->code != call->code && !call_is_cleanup(later) &&
+           !call_reads_last_error(later) && !call_gave(later, GPU_UNLOADING) &&
+           call_action(later) != API_ACTION_GROUP_END;
+}
+
+static uint64_t calls_after(const struct process *process, const struct call *call)
+{
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct thread *thread = &process->threads.items[i];
+        if (thread->id == call->thread && thread->call_count > call->ordinal)
+            return thread->call_count - call->ordinal - 1;
+    }
+    return 0;
+}
+
+static void note_work(struct aftermath *after, const struct call *later)
+{
+    after->moved_on = true;
+    if (later->failed)
+        return;
+    if (!after->worked || later->ordinal < after->first_work)
+        after->first_work = later->ordinal;
+    if (later->ordinal > after->last_work)
+        after->last_work = later->ordinal;
+    after->worked = true;
+}
+
+struct aftermath aftermath_of(const struct process *process, const struct call *call,
+                              int64_t until_ns)
+{
+    struct aftermath after = {0};
+    if (process->origin == ORIGIN_LOG) {
+        after.reported = true;
+        return after;
+    }
+    uint64_t seen = 0;
+    struct call_walk walk = {.process = process};
+    for (const struct call *later; (later = call_walk_next(&walk));) {
+        if (later->time_ns > until_ns)
+            continue;
+        if (later->thread != call->thread) {
+            if (later->time_ns > call->time_ns && later->time_ns > after.others_worked_ns &&
+                later->depth == 0 && call_succeeded(later) && call_is_work(later))
+                after.others_worked_ns = later->time_ns;
+            continue;
+        }
+        if (later->ordinal <= call->ordinal)
+            continue;
+        seen += later->repeat;
+        if (later->depth > call->depth)
+            continue;
+        if (call_is_work(later))
+            note_work(&after, later);
+        else if (is_new_failure(later, call))
+            after.moved_on = true;
+    }
+    after.reported = nccl_checks(process, call);
+    uint64_t made = calls_after(process, call);
+    if (until_ns == INT64_MAX && !after.worked && made > seen && made - seen > UNSEEN_CALLS_MAX &&
+        !after.reported) {
+        after.worked = after.moved_on = true;
+        after.first_work = call->ordinal + 1;
+        after.last_work = call->ordinal + made;
+    }
+    return after;
+}
+
+bool aftermath_is_quoted(const struct call *call, const char *message)
+{
+    if (!message)
+        return false;
+    const char *text = names_code_text(call_library(call), call->code);
+    if (strstr(message, call_name(call)))
+        return true;
+    return text && strstr(message, text) &&
+           call_is_gpu(call) == words_mention(message, "cuda|hip failure");
+}
+
+int64_t process_end_ns(const struct process *process)
+{
+    return process->exit_began_ns ? process->exit_began_ns : process->last_seen_ns;
+}
+
+bool process_ended_badly(const struct process *process)
+{
+    return process->ending == ENDING_SIGNALLED || process->ending == ENDING_DIED ||
+           (process->ending == ENDING_EXITED && process->status != 0);
+}
+
+bool process_crashed(const struct process *process)
+{
+    int signal = process->status;
+    return process->ending == ENDING_SIGNALLED &&
+           (signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGFPE ||
+            signal == SIGILL || signal == SIGTRAP || signal == SIGSYS);
+}
+
+bool process_was_stopped(const struct process *process)
+{
+    return process->ending == ENDING_SIGNALLED && !process_crashed(process);
+}
+
+const struct call *process_in_flight(const struct process *process)
+{
+    const struct call *newest = NULL;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct thread *thread = &process->threads.items[i];
+        if (thread->in_flight.count &&
+            (!newest || thread->in_flight.items[0].time_ns > newest->time_ns))
+            newest = &thread->in_flight.items[0];
+    }
+    return newest;
+}

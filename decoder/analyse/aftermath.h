@@ -1,0 +1,26 @@
+/* What a process did after a call failed. This, and not the code, says whether it mattered. */
+#pragma once
+
+#include "decoder/model/process.h"
+
+struct aftermath {
+    bool worked;                    /* its thread went on to work that succeeded */
+    bool moved_on;                  /* that, or it tried something else */
+    bool reported;                  /* a log shows it, or NCCL's source checks that call */
+    uint64_t first_work, last_work; /* the ordinals of that work */
+    int64_t others_worked_ns;       /* when another thread's work last succeeded, if later; or 0 */
+};
+
+/* Looks at the calls made at the same depth, up to `until_ns`. */
+struct aftermath aftermath_of(const struct process *process, const struct call *call,
+                              int64_t until_ns);
+
+/* Whether the library's words in `message` are about this failure. */
+bool aftermath_is_quoted(const struct call *call, const char *message);
+
+int64_t process_end_ns(const struct process *process); /* or when it was last seen */
+bool process_ended_badly(const struct process *process);
+bool process_crashed(const struct process *process);     /* by a signal of its own making */
+bool process_was_stopped(const struct process *process); /* by a signal from outside */
+/* The call in flight that began last, at the top of its thread; or NULL. */
+const struct call *process_in_flight(const struct process *process);

@@ -1,0 +1,140 @@
+/* What kind of call, code or stack this is. */
+#pragma once
+
+#include "decoder/model/process.h"
+
+#define SECOND_NS 1000000000LL
+
+/* The driver, the runtime and HIP share these numbers. */
+enum gpu_code {
+    GPU_INVALID_VALUE = 1,
+    GPU_OUT_OF_MEMORY = 2,
+    GPU_NOT_INITIALIZED = 3,
+    GPU_UNLOADING = 4,
+    GPU_INVALID_CONFIGURATION = 9,
+    GPU_STUB_LIBRARY = 34,
+    GPU_INSUFFICIENT_DRIVER = 35,
+    GPU_NEEDS_NEWER_DRIVER = 36,
+    GPU_DEVICES_UNAVAILABLE = 46,
+    GPU_INVALID_DEVICE_FUNCTION = 98,
+    GPU_NO_DEVICE = 100,
+    GPU_INVALID_DEVICE = 101,
+    GPU_NOT_LICENSED = 102,
+    GPU_INVALID_IMAGE = 200,
+    GPU_INVALID_CONTEXT = 201,
+    GPU_NO_KERNEL_IMAGE = 209,
+    GPU_ECC_UNCORRECTABLE = 214,
+    GPU_PEER_ACCESS_UNSUPPORTED = 217,
+    GPU_INVALID_PTX = 218,
+    GPU_NVLINK_UNCORRECTABLE = 220,
+    GPU_JIT_NOT_FOUND = 221,
+    GPU_UNSUPPORTED_PTX = 222,
+    GPU_JIT_DISABLED = 223,
+    GPU_CONTAINED = 226,
+    GPU_OPERATING_SYSTEM = 304,
+    GPU_INVALID_HANDLE = 400,
+    GPU_ILLEGAL_STATE = 401,
+    GPU_NOT_FOUND = 500,
+    GPU_ILLEGAL_ADDRESS = 700,
+    GPU_LAUNCH_OUT_OF_RESOURCES = 701,
+    GPU_LAUNCH_TIMEOUT = 702,
+    GPU_PEER_ACCESS_ENABLED = 704,
+    GPU_PEER_ACCESS_NOT_ENABLED = 705,
+    GPU_CONTEXT_ACTIVE = 708,
+    GPU_ASSERT = 710,
+    GPU_TOO_MANY_PEERS = 711,
+    GPU_ALREADY_REGISTERED = 712,
+    GPU_STACK_ERROR = 714,
+    GPU_ILLEGAL_INSTRUCTION = 715,
+    GPU_MISALIGNED_ADDRESS = 716,
+    GPU_INVALID_ADDRESS_SPACE = 717,
+    GPU_INVALID_PC = 718,
+    GPU_LAUNCH_FAILED = 719,
+    GPU_COOPERATIVE_TOO_LARGE = 720,
+    GPU_TENSOR_MEMORY_LEAK = 721,
+    GPU_NOT_PERMITTED = 800,
+    GPU_NOT_SUPPORTED = 801,
+    GPU_SYSTEM_NOT_READY = 802,
+    GPU_DRIVER_MISMATCH = 803,
+    GPU_COMPAT_NOT_SUPPORTED = 804,
+    GPU_MPS_CONNECTION_FAILED = 805,
+    GPU_MPS_RPC_FAILURE = 806,
+    GPU_MPS_NOT_READY = 807,
+    GPU_MPS_MAX_CLIENTS = 808,
+    GPU_MPS_MAX_CONNECTIONS = 809,
+    GPU_CAPTURE_UNSUPPORTED = 900,
+    GPU_CAPTURE_INVALIDATED = 901,
+    GPU_CAPTURE_MERGE = 902,
+    GPU_CAPTURE_UNMATCHED = 903,
+    GPU_CAPTURE_UNJOINED = 904,
+    GPU_CAPTURE_ISOLATION = 905,
+    GPU_CAPTURE_IMPLICIT = 906,
+    GPU_CAPTURED_EVENT = 907,
+    GPU_CAPTURE_WRONG_THREAD = 908,
+    GPU_UNKNOWN = 999,
+};
+
+enum nccl_code {
+    NCCL_UNHANDLED_CUDA_ERROR = 1,
+    NCCL_SYSTEM_ERROR = 2,
+    NCCL_INTERNAL_ERROR = 3,
+    NCCL_INVALID_ARGUMENT = 4,
+    NCCL_INVALID_USAGE = 5,
+    NCCL_REMOTE_ERROR = 6,
+};
+
+static inline const char *call_name(const struct call *call)
+{
+    return call->site->function->name;
+}
+
+static inline enum api_action call_action(const struct call *call)
+{
+    return call->site->function->action;
+}
+
+static inline enum api_library call_library(const struct call *call)
+{
+    return call->site->function->library;
+}
+
+static inline bool call_succeeded(const struct call *call)
+{
+    return call->state == CALL_RETURNED && !call->failed && call->code == 0;
+}
+
+int64_t call_end_ns(const struct call *call); /* INT64_MAX while in flight */
+bool call_is_gpu(const struct call *call);    /* CUDA's or HIP's */
+bool call_gave(const struct call *call, enum gpu_code code);
+
+/* Starts something: allocates, creates, copies, launches or communicates. A thread that does so has
+ * moved on from an earlier error. Queries, waits and cleaning up are no work. */
+bool call_is_work(const struct call *call);
+bool call_is_cleanup(const struct call *call);
+bool call_reads_last_error(const struct call *call);
+bool call_sets_up_communicator(const struct call *call);
+bool call_communicates(const struct call *call); /* that, or NCCL's work on a communicator */
+
+bool call_error_is_sticky(const struct call *call);  /* the context is lost for good */
+bool call_error_is_startup(const struct call *call); /* the driver did not start */
+bool call_error_is_image(const struct call *call);   /* there is no code that this GPU can run */
+bool call_error_is_capture(const struct call *call);
+
+/* An argument or field by its name, or by the end of its name after a dot; or `otherwise`. */
+int64_t call_number(const struct call *call, const char *name, int64_t otherwise);
+
+bool module_is_nccl(const struct module *module);
+bool call_made_by_nccl(const struct call *call);
+/* The frame whose source made the call, past CUDA's own wrappers; or NULL. */
+const struct frame *call_caller(const struct call *call);
+/* Whether a function on the native stack has one of the phrases, between bars, in its name. */
+bool call_made_under(const struct call *call, const char *phrases);
+/* The caller's "file:line", with NCCL's files named as NCCL prints them; or NULL. */
+const char *call_source(struct arena *arena, const struct call *call);
+
+/* Steps through every stored call of a process, in no order; a call may come up more than once. */
+struct call_walk {
+    const struct process *process;
+    size_t list, index;
+};
+const struct call *call_walk_next(struct call_walk *walk); /* NULL after the last */

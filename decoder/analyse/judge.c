@@ -1,0 +1,319 @@
+/* Neither the first error nor the last is the cause. Start from what the process did not survive.
+ */
+#include "decoder/analyse/calls.h"
+#include "decoder/analyse/harmless.h"
+#include "decoder/analyse/stages.h"
+#include "decoder/analyse/words.h"
+#include "decoder/base/text.h"
+#include "include/facts.h"
+
+/* An end this soon after a failure may be its doing; one later than this is not. */
+#define SOON_NS (5 * SECOND_NS)
+#define LATE_NS (60 * SECOND_NS)
+
+enum {
+    /* An ignored failure is blamed for a crash only within this many calls. */
+    CRASH_CALLS_MAX = 64,
+    DEATH_CALLS_MAX = 8,
+};
+
+static void set_class(struct incident *incident, enum finding_class class,
+                      enum confidence confidence, const char *reason)
+{
+    incident->class = class;
+    incident->confidence = confidence;
+    incident->reason = reason;
+}
+
+static bool blame(struct incident *incident, enum confidence confidence, const char *reason)
+{
+    set_class(incident, CLASS_CAUSE, confidence, reason);
+    return true;
+}
+
+/* The outermost call that failed. */
+static const struct call *top_of(const struct incident *incident)
+{
+    return incident->outer && incident->outer->failed ? incident->outer : incident->call;
+}
+
+static bool came_during_exit(const struct incident *incident)
+{
+    int64_t began = incident->process->exit_began_ns;
+    return began && incident->time_ns >= began && incident->process->origin != ORIGIN_LOG;
+}
+
+static bool only_counts_devices(const struct incident *incident)
+{
+    const struct call *call = incident->call;
+    return (call_gave(call, GPU_NO_DEVICE) || call_gave(call, GPU_INSUFFICIENT_DRIVER)) &&
+           !incident->in_nccl && words_match("*GetDeviceCount cuInit hipInit", call_name(call));
+}
+
+static void class_as_survived(struct incident *incident)
+{
+    const struct call *call = top_of(incident);
+    size_t enclosing = call->enclosing.count;
+    if (incident->harmless)
+        set_class(incident, incident->harmless->degrades ? CLASS_DEGRADED : CLASS_EXPECTED,
+                  CONFIDENCE_CERTAIN, incident->harmless->reason);
+    else if (came_during_exit(incident))
+        set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "The process had begun to exit.");
+    else if (only_counts_devices(incident))
+        set_class(
+            incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
+            "The process looked for a GPU and found none, which matters only if it needs one.");
+    else if (incident->absorbed && enclosing &&
+             call->enclosing.items[enclosing - 1]->function->library != API_NCCL)
+        set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
+                  "The runtime made this call for itself, and handled the error.");
+    else if (call_library(call) == API_NCCL || call_error_is_image(call) ||
+             call_error_is_startup(call) || call_error_is_sticky(call))
+        set_class(incident, CLASS_DEGRADED, CONFIDENCE_LIKELY, "The process went on after it.");
+    else if (incident->retried && incident->process->origin != ORIGIN_LOG)
+        set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "A later try succeeded.");
+    else if (call_is_work(call) || call_action(call) == API_ACTION_SET_DEVICE)
+        set_class(incident, CLASS_DEGRADED, CONFIDENCE_LIKELY,
+                  "The process went on without what it asked for.");
+    else
+        set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "The process went on after it.");
+}
+
+/* Whether NCCL took on new work after the last of these failures. */
+static bool nccl_recovered(const struct incident *incident)
+{
+    const struct call *top = top_of(incident);
+    if (incident->process->origin == ORIGIN_LOG)
+        return incident->retried;
+    /* A communicator with an asynchronous error still accepts collectives. */
+    bool needs_new = call_action(top) == API_ACTION_ASYNC_ERROR;
+    if (incident->retried && call_communicates(top) && !needs_new)
+        return true;
+    const struct call *last =
+        needs_new || !incident->failure->last.site ? top : &incident->failure->last;
+    struct call_walk walk = {.process = incident->process};
+    for (const struct call *later; (later = call_walk_next(&walk));) {
+        if (later->time_ns >= call_end_ns(last) && !later->failed &&
+            later->state == CALL_RETURNED &&
+            (needs_new ? call_sets_up_communicator(later) : call_communicates(later)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_fatal_in_nccl(struct incident *incident)
+{
+    const struct call *top = top_of(incident);
+    bool essential = call_communicates(top) || call_action(top) == API_ACTION_GROUP_END ||
+                     call_action(top) == API_ACTION_ASYNC_ERROR ||
+                     incident->process->origin == ORIGIN_LOG;
+    if (nccl_recovered(incident))
+        return false;
+    if (essential)
+        return blame(incident, CONFIDENCE_CERTAIN, "NCCL never recovered from it.");
+    if (incident->after.moved_on)
+        return false;
+    if (process_ended_badly(incident->process))
+        return blame(incident, CONFIDENCE_LIKELY, "The process did no more work after it.");
+    return text_same(call_name(top), "ncclGetUniqueId") &&
+           blame(incident, CONFIDENCE_CERTAIN, "NCCL never started.");
+}
+
+/* Inside an NCCL call that never returned, or on one of its threads with no call to report it. */
+static bool stopped_nccl(struct incident *incident)
+{
+    const struct process *process = incident->process;
+    int64_t since = process_end_ns(process) - incident->time_ns;
+    bool stuck = process->ending == ENDING_ALIVE && process->stall_ns &&
+                 since >= process->stall_ns && process_in_flight(process);
+    bool ended = process_ended_badly(process) || process->ending == ENDING_UNKNOWN;
+    if (incident->after.moved_on || !(stuck || ended))
+        return false;
+    const char *reason = incident->outer ? "The NCCL call that it was part of never returned."
+                                         : "NCCL's thread did no more work after it.";
+    if (incident->after.reported ||
+        words_match("ibv_poll_cq ibv_post_*", call_name(incident->call)))
+        return blame(incident, CONFIDENCE_LIKELY, reason);
+    return ended && since < SOON_NS && !process_was_stopped(process) &&
+           call_is_work(incident->call) && blame(incident, CONFIDENCE_POSSIBLE, reason);
+}
+
+static size_t count_same_error(const struct process_analysis *subject, const struct call *call)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < subject->incidents.count; i++) {
+        const struct call *other = subject->incidents.items[i]->call;
+        count += other->code == call->code && !call_reads_last_error(other);
+    }
+    return count;
+}
+
+/* The application's own call, as the last thing that it did before a bad end. */
+static bool ended_process(const struct process_analysis *subject, struct incident *incident)
+{
+    const struct process *process = incident->process;
+    const struct aftermath *after = &incident->after;
+    const struct call *last =
+        incident->failure->last.site ? &incident->failure->last : incident->call;
+    if (after->moved_on || (incident->retried && call_is_work(last)) || came_during_exit(incident))
+        return false;
+    const char *reason = "The process did no more work after it.";
+    if (process->origin == ORIGIN_LOG)
+        return blame(incident, CONFIDENCE_LIKELY, reason);
+
+    int64_t wait = process_end_ns(process) - call_end_ns(last);
+    int64_t others = after->others_worked_ns ? after->others_worked_ns - last->time_ns : 0;
+    if (wait > LATE_NS || others > SOON_NS || process_was_stopped(process))
+        return false;
+    /* Python programs ask whether there is a GPU as they start, and ask again to use one. */
+    if (only_counts_devices(incident) && process_fact(process, FACT_PYTHON_VERSION) &&
+        count_same_error(subject, last) < 2)
+        return false;
+    bool telling =
+        call_is_work(last) || call_action(last) != API_ACTION_NONE || call_error_is_startup(last);
+    if (!telling && (process->ending != ENDING_EXITED || others))
+        return false;
+    bool doubtful = !telling || others || wait > SOON_NS || call_is_cleanup(last) ||
+                    (process->ending == ENDING_DIED && !call_is_work(last)) ||
+                    process->ending == ENDING_UNKNOWN;
+    return blame(incident, doubtful ? CONFIDENCE_POSSIBLE : CONFIDENCE_LIKELY, reason);
+}
+
+/* Some failures leave a process that exits 0 with its work undone. */
+static bool spoiled_process(const struct process_analysis *subject, struct incident *incident)
+{
+    const struct call *call = incident->call;
+    if (incident->retried || came_during_exit(incident))
+        return false;
+    if (call_error_is_image(call) && call_action(call) == API_ACTION_LAUNCH)
+        return blame(incident, CONFIDENCE_LIKELY, "No kernel ran after it.");
+    if (!call_error_is_startup(call) || only_counts_devices(incident) || subject->parent ||
+        incident->after.worked)
+        return false;
+    return blame(incident, CONFIDENCE_LIKELY, "The process never got to use a GPU.");
+}
+
+static bool is_fatal(const struct process_analysis *subject, struct incident *incident)
+{
+    const struct process *process = incident->process;
+    bool ended = process_ended_badly(process) || process->ending == ENDING_UNKNOWN;
+    if (call_error_is_sticky(incident->call))
+        return (ended || !incident->after.worked) &&
+               blame(incident, CONFIDENCE_CERTAIN, "A context never recovers from this error.");
+    if (incident->absorbed || incident->harmless)
+        return false;
+    if (call_library(top_of(incident)) == API_NCCL)
+        return !came_during_exit(incident) && is_fatal_in_nccl(incident);
+    if (incident->in_nccl)
+        return stopped_nccl(incident);
+    return ended ? ended_process(subject, incident) : spoiled_process(subject, incident);
+}
+
+/* An allocation that failed unheeded, shortly before a crash. */
+static struct incident *ignored_before_crash(const struct process_analysis *subject)
+{
+    const struct process *process = subject->process;
+    if (!process_crashed(process) && process->ending != ENDING_DIED)
+        return NULL;
+    uint64_t limit = process_crashed(process) ? CRASH_CALLS_MAX : DEATH_CALLS_MAX;
+    for (size_t i = subject->incidents.count; i-- > 0;) {
+        struct incident *incident = subject->incidents.items[i];
+        const struct call *call = incident->call;
+        if (incident->class != CLASS_DEGRADED || incident->absorbed || incident->harmless ||
+            !incident->after.worked || incident->after.last_work - call->ordinal > limit ||
+            process_end_ns(process) - incident->time_ns > SOON_NS ||
+            !words_mention(call_name(call),
+                           process_crashed(process) ? "alloc|create|open" : "alloc"))
+            continue;
+        incident->link = LINK_CRASH;
+        blame(incident, CONFIDENCE_POSSIBLE, "The process crashed soon after ignoring it.");
+        return incident;
+    }
+    return NULL;
+}
+
+/* Reading the last error straight after a failure is no second failure. */
+static void drop_repeats(struct process_analysis *subject, bool stale_too)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < subject->incidents.count; i++) {
+        struct incident *incident = subject->incidents.items[i];
+        const struct incident *origin = echo_origin(subject, incident);
+        bool repeats =
+            origin && origin->echo != incident && (stale_too || !echo_is_stale(origin, incident));
+        if (!repeats)
+            subject->incidents.items[kept++] = incident;
+    }
+    subject->incidents.count = kept;
+}
+
+static struct incident *choose_fatal(struct process_analysis *subject)
+{
+    struct incident *fatal = NULL;
+    for (size_t i = 0; i < subject->incidents.count; i++) {
+        struct incident *incident = subject->incidents.items[i];
+        class_as_survived(incident);
+        if (!is_fatal(subject, incident))
+            continue;
+        if (fatal && fatal->confidence == CONFIDENCE_POSSIBLE &&
+            incident->confidence != CONFIDENCE_POSSIBLE) {
+            class_as_survived(fatal);
+            fatal = NULL;
+        }
+        if (!fatal)
+            fatal = incident;
+    }
+    return fatal ? fatal : ignored_before_crash(subject);
+}
+
+/* An application may give up on NCCL, work on without it, and then fail for a reason of its own. */
+static bool is_independent(const struct incident *incident, const struct incident *fatal)
+{
+    return incident->class == CLASS_CAUSE && fatal->after.worked &&
+           !call_error_is_sticky(fatal->call) && incident->call->code != fatal->call->code &&
+           !incident->in_nccl && call_library(incident->call) != API_NCCL;
+}
+
+static void class_around(struct process_analysis *subject, const struct incident *seen,
+                         const struct incident *cause)
+{
+    bool later = false;
+    for (size_t i = 0; i < subject->incidents.count; i++) {
+        struct incident *incident = subject->incidents.items[i];
+        later = later || incident == seen;
+        if (incident == cause || is_independent(incident, seen) ||
+            (incident->harmless && incident != seen))
+            continue;
+        if (later)
+            set_class(incident, CLASS_CONSEQUENCE, CONFIDENCE_LIKELY,
+                      "It followed the failure that the process did not survive.");
+        else if (incident->call->code == cause->call->code && !incident->after.worked &&
+                 (text_same(call_name(incident->call), call_name(cause->call)) ||
+                  call_error_is_startup(incident->call)))
+            set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
+                      "It was an earlier try at what finally failed.");
+    }
+}
+
+void judge_process(struct arena *arena, struct process_analysis *subject)
+{
+    drop_repeats(subject, false);
+    struct incident *seen = choose_fatal(subject);
+    if (seen) {
+        struct incident *origin = echo_follow_back(arena, subject, seen);
+        if (origin)
+            blame(origin,
+                  seen->confidence == CONFIDENCE_POSSIBLE ? seen->confidence : CONFIDENCE_LIKELY,
+                  "It was passed over at the time, and a later call failed for it.");
+        subject->fatal = origin ? origin : seen;
+        subject->fatal->from_peer = peers_error_is_remote(subject->fatal->call);
+        class_around(subject, seen, subject->fatal);
+    }
+    drop_repeats(subject, true);
+    const struct process *process = subject->process;
+    subject->unexplained_end = !seen && process_ended_badly(process);
+    subject->outlived = subject->unexplained_end && subject->parent &&
+                        subject->parent->ending == ENDING_EXITED && subject->parent->status == 0 &&
+                        process->ending != ENDING_EXITED && !process_crashed(process) &&
+                        process->collectives.communicators.count == 0;
+}

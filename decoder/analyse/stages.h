@@ -1,0 +1,25 @@
+/* The steps of analyse_job, in order. */
+#pragma once
+
+#include "decoder/analyse/analysis.h"
+
+/* Joins a process's failed calls into incidents. */
+void chains_build(struct arena *arena, struct process_analysis *subject);
+
+/* Names the runtime call above a driver call from its stack, where that call was not traced. */
+void untraced_name_runtime_call(struct arena *arena, struct incident *incident);
+
+/* Classes each incident, and finds the one that the process did not survive. */
+void judge_process(struct arena *arena, struct process_analysis *subject);
+
+/* The earlier incident that `seen` only repeats or follows from, with its link set; or NULL. */
+struct incident *echo_follow_back(struct arena *arena, struct process_analysis *subject,
+                                  struct incident *seen);
+/* The incident whose error a read of the last error gave again, or NULL. */
+struct incident *echo_origin(const struct process_analysis *subject, const struct incident *read);
+/* Whether other work came between the two. */
+bool echo_is_stale(const struct incident *origin, const struct incident *read);
+
+/* Finds the rank that failed or ended first, and makes the others' errors its consequences. */
+void peers_judge(struct analysis *analysis);
+bool peers_error_is_remote(const struct call *call);

@@ -1,0 +1,133 @@
+#include <string.h>
+
+#include "decoder/analyse/calls.h"
+#include "decoder/analyse/words.h"
+#include "decoder/diagnose/engine.h"
+#include "decoder/model/names.h"
+
+static bool passes_filter(const struct rule *rule, const struct call *call)
+{
+    if (rule->apis &&
+        !(call_library(call) <= API_VERBS && (rule->apis & RULE_API(call_library(call)))))
+        return false;
+    bool has_code = rule->codes[0] == 0;
+    for (size_t i = 0; i < RULE_MAX_CODES && rule->codes[i]; i++)
+        has_code = has_code || rule->codes[i] == call->code;
+    return has_code && (!rule->calls || words_match(rule->calls, call_name(call)));
+}
+
+static const struct call *matching_call(const struct rule *rule, const struct incident *incident)
+{
+    if (passes_filter(rule, incident->call))
+        return incident->call;
+    for (size_t i = 0; i < incident->beneath.count; i++) {
+        if (passes_filter(rule, incident->beneath.items[i]))
+            return incident->beneath.items[i];
+    }
+    return NULL;
+}
+
+static bool ask_rules(struct inquiry *inquiry)
+{
+    const struct finding blank = *inquiry->finding;
+    for (size_t family = 0; family < rule_family_count; family++) {
+        for (size_t i = 0; i < rule_families[family]->count; i++) {
+            const struct rule *rule = &rule_families[family]->rules[i];
+            inquiry->call = rule->explain ? matching_call(rule, inquiry->incident) : NULL;
+            if (!inquiry->call)
+                continue;
+            inquiry->rule = rule;
+            inquiry->finding->rule = rule->id;
+            if (rule->explain(inquiry))
+                return true;
+            *inquiry->finding = blank;
+        }
+    }
+    inquiry->rule = NULL;
+    inquiry->call = inquiry->incident->call;
+    return false;
+}
+
+static void state_facts(struct inquiry *inquiry)
+{
+    const struct incident *incident = inquiry->incident;
+    const struct call *call = incident->call;
+    struct finding *finding = inquiry->finding;
+    finding->class = incident->class;
+    finding->confidence = incident->confidence;
+    finding->call = call;
+    finding->python = incident->python;
+    finding->source = incident->source;
+    finding->count = incident->failure->count;
+    for (size_t i = 0; i < incident->chain.count; i++)
+        *LIST_ADD(inquiry->arena, &finding->chain) = incident->chain.items[i];
+
+    const char *text = names_code_text(call_library(call), call->code);
+    say_summary(inquiry, "%s %s %s%s%s", call_name(call),
+                call_action(call) == API_ACTION_ASYNC_ERROR ? "reported" : "returned",
+                words_code(inquiry->arena, call), text ? ": " : "", text ? text : "");
+    if (incident->outer) {
+        const char *how = "during";
+        if (incident->on_nccl_thread)
+            how = call_made_under(call, "ncclProxy") ? "on NCCL's proxy thread, during"
+                                                     : "on NCCL's helper thread, during";
+        if (call_end_ns(call) < incident->outer->time_ns && incident->process->origin != ORIGIN_LOG)
+            how = "on NCCL's own thread, and later reported by";
+        say_related(inquiry, how, incident->outer);
+    }
+    const struct incident *echo = incident->echo;
+    if (echo) {
+        say_related(inquiry, "passed over, and later surfaced in", echo->call);
+        say_related(inquiry, "during", echo->outer);
+        if (!finding->python)
+            finding->python = echo->python;
+    }
+}
+
+static const struct call *injected_call(const struct incident *incident)
+{
+    for (size_t i = 0; i < incident->beneath.count; i++) {
+        if (incident->beneath.items[i]->injected)
+            return incident->beneath.items[i];
+    }
+    return incident->call->injected ? incident->call : NULL;
+}
+
+static void state_caveats(struct inquiry *inquiry)
+{
+    const struct incident *incident = inquiry->incident;
+    const struct call *injected = injected_call(incident);
+    if (injected) {
+        say_summary(inquiry, "%s (injected)", inquiry->finding->summary);
+        say_evidence(inquiry, "LIBTRACE_INJECT made %s fail, and the call was never made",
+                     call_name(injected));
+    }
+    if (incident->named_from_stack)
+        say_evidence(inquiry,
+                     "%s was not traced: it is named from the stack of %s, which gave the code",
+                     call_name(incident->call), call_name(incident->beneath.items[0]));
+    if (incident->call->site->function->guessed)
+        inquiry->finding->confidence = CONFIDENCE_POSSIBLE;
+}
+
+void explain_incident(struct inquiry *inquiry)
+{
+    const struct incident *incident = inquiry->incident;
+    struct finding *finding = inquiry->finding;
+    state_facts(inquiry);
+    bool matters = incident->class == CLASS_CAUSE ||
+                   (incident->class == CLASS_DEGRADED && !incident->harmless);
+    if (!matters) {
+        finding->why = incident->reason;
+    } else {
+        if (!ask_rules(inquiry))
+            fallback_explain(inquiry);
+        if (incident->class == CLASS_DEGRADED)
+            finding->why = arena_printf(inquiry->arena, "%s%s%s", incident->reason,
+                                        finding->why ? " " : "", finding->why ? finding->why : "");
+        else if (incident->confidence == CONFIDENCE_POSSIBLE && incident->link != LINK_CRASH)
+            say_evidence(inquiry, "nothing shows that the process stopped for this call, "
+                                  "but it did no more GPU work after it");
+    }
+    state_caveats(inquiry);
+}

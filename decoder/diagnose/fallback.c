@@ -1,0 +1,25 @@
+/* With no rule, give the facts and say so. */
+#include "decoder/analyse/calls.h"
+#include "decoder/analyse/facts.h"
+#include "decoder/diagnose/engine.h"
+#include "decoder/diagnose/needs.h"
+
+void fallback_explain(struct inquiry *inquiry)
+{
+    const struct incident *incident = inquiry->incident;
+    const char *attribute = needs_of_call(inquiry, incident->call);
+    if (!attribute)
+        attribute = needs_of_call(inquiry, needs_innermost(inquiry));
+    int64_t value = attribute ? needs_say_attribute(inquiry, attribute) : FACTS_UNKNOWN;
+    if (value == 0) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "This call needs a feature that this GPU, or its driver, reports that it lacks.");
+        needs_say_gpu(inquiry, "GPU", FACT_GPU_NAME);
+        needs_say_fact(inquiry, "driver", FACT_DRIVER_VERSION);
+        say_fix(inquiry, WHO_SCHEDULES, NULL, "Run on a GPU that has the feature");
+        say_fix(inquiry, NULL, NULL, "Or turn off the option that makes the caller use it");
+    } else if (incident->class == CLASS_CAUSE) {
+        say_why(inquiry, incident->confidence, "%s No rule knows why this call failed.",
+                incident->reason);
+    }
+}
