@@ -249,7 +249,7 @@ bool host_list_insert(char *list, size_t size, const char *word)
 
 void host_emit(const struct host_reader *reader, const char *key, const char *value)
 {
-    reader->emit(reader->context, key, value);
+    reader->emit(reader->context, key, value[0] ? value : HOST_NONE);
 }
 
 void host_emit_number(const struct host_reader *reader, const char *key, long long value)

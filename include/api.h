@@ -17,6 +17,7 @@ enum api_library {
     API_HIP = 4,
     API_NVML = 5,
     API_VERBS = 6,
+    API_COMPLETION = 7, /* ibv_poll_cq alone: its code is a completion's status, and no errno */
 };
 
 /* How a function reports failure. */

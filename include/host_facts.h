@@ -1,5 +1,5 @@
 /* The names of the facts about the machine, which host/ reads. As in facts.h, numbers are decimal
- * and a fact that could not be read is absent. A list is separated by spaces, and may be empty. */
+ * and a fact that could not be read is absent. A list is separated by spaces, or is "none". */
 #pragma once
 
 #define HOST_PREFIX "host."
@@ -100,3 +100,10 @@
 #define HOST_PCI_NARROW "narrow" /* "x8 of x16 at 0000:3a:00.0" */
 #define HOST_PCI_SLOW "slow"     /* "8 of 16 GT/s at 0000:3a:00.0" */
 #define HOST_PCI_ACS "acs"       /* the bridges above it with ACS on, or "none"; needs root */
+
+/* From the doctor, which has no job to look into. */
+
+#define HOST_GPU_MODELS "host.nvidia.models" /* their names, between commas */
+/* Followed by a library's name, such as "libnccl": the file that the loader would pick. */
+#define HOST_LIBRARY_PREFIX "host.library."
+#define HOST_VERBS_PROVIDERS "host.verbs_providers" /* those that libibverbs is set up with */

@@ -81,8 +81,9 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
 
     struct aftermath after = aftermath_of(process, inner, call_end_ns(outer));
     bool blames_cuda = outer->code == NCCL_UNHANDLED_CUDA_ERROR && call_is_gpu(inner);
-    bool blames_network = call_library(inner) == API_VERBS &&
-                          (outer->code == NCCL_SYSTEM_ERROR || outer->code == NCCL_REMOTE_ERROR);
+    bool blames_network =
+        (call_library(inner) == API_VERBS || call_library(inner) == API_COMPLETION) &&
+        (outer->code == NCCL_SYSTEM_ERROR || outer->code == NCCL_REMOTE_ERROR);
     bool during = inner->time_ns >= outer->time_ns || call_action(outer) == API_ACTION_ASYNC_ERROR;
     if (harmless_find(process, inner))
         return !after.moved_on && during && (quoted || (blames_cuda && after.reported))

@@ -10,6 +10,7 @@
     X(verdict, "say how a job ended, and why (the default command)") \
     X(k8s, "turn tracing on in a Kubernetes manifest") \
     X(install, "copy the library into a folder, as a pod's init step does") \
+    X(doctor, "check this host's drivers, limits, PCIe and network") \
     /* end */
 // clang-format on
 

@@ -5,6 +5,16 @@
 /* The first rule that fits has the finding, so the narrower families come first. */
 // clang-format off
 #define FAMILIES(X) \
+    X(host_drivers) \
+    X(rocm) \
+    X(host_limits) \
+    X(host_pcie) \
+    X(host_network) \
+    X(host_rdma) \
+    X(verbs) \
+    X(completions) \
+    X(host_probe) \
+    X(host_nodes) \
     X(ending)
 // clang-format on
 

@@ -43,6 +43,8 @@ static void merge(struct engine *engine, struct inquiry *inquiry)
     if (found->call)
         text_add_format(&key, " %s %" PRId64 " %s", call_name(found->call), found->call->code,
                         found->source ? found->source : "");
+    else if (inquiry->process->origin == ORIGIN_DOCTOR)
+        text_add(&key, found->summary); /* it holds the node's own values */
     void **slot = map_slot_text(&engine->alike, text_get(&key));
     text_free(&key);
 

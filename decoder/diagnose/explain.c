@@ -8,7 +8,7 @@
 static bool passes_filter(const struct rule *rule, const struct call *call)
 {
     if (rule->apis &&
-        !(call_library(call) <= API_VERBS && (rule->apis & RULE_API(call_library(call)))))
+        !(call_library(call) <= API_COMPLETION && (rule->apis & RULE_API(call_library(call)))))
         return false;
     bool has_code = rule->codes[0] == 0;
     for (size_t i = 0; i < RULE_MAX_CODES && rule->codes[i]; i++)

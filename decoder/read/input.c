@@ -1,9 +1,11 @@
 #include "decoder/read/input.h"
 
+#include "decoder/read/checkup.h"
 #include "decoder/read/log/log.h"
 
 /* The most particular first: almost any text could be a log. */
 static input_reader *const readers[] = {
+    checkup_read,
     log_read,
     NULL,
 };

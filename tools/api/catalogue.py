@@ -103,9 +103,10 @@ def describe(source: Source, facts: Facts, symbol: str) -> Description:
     )
     roles = roles | notes.COMMON_ROLES
     layouts = [abi.lay_out(each, facts, signature) for each in abi.ABIS]
+    is_completion = symbol == notes.COMPLETION
     return Description(
-        source.library,
-        _result(source, spelling, signature.result),
+        "COMPLETION" if is_completion else source.library,
+        "STATUS" if is_completion else _result(source, spelling, signature.result),
         flags,
         action,
         _values(facts, spelling, signature, roles),

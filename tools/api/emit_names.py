@@ -49,6 +49,11 @@ def codes(all_facts: dict[Source, Facts]) -> list[Code]:
         if not NOT_VALUES.fullmatch(name)
     ]
     found += [Code("VERBS", n, name, os.strerror(n)) for n, name in errno.errorcode.items()]
+    found += [
+        Code("COMPLETION", number, name, "")
+        for facts in all_facts.values()
+        for name, number in facts.enums.get("ibv_wc_status", {}).items()
+    ]
     return list(dict.fromkeys(found))
 
 

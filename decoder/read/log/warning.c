@@ -228,7 +228,7 @@ static bool read_completion(const char *message, struct warning *warning)
         !(match_find(rest, "with error %d", &match) || match_find(rest, "status=%d", &match) ||
           match_find(rest, "status=%s(%d)", &match)))
         return false;
-    warning->call = (struct clue){API_VERBS, match.number[0], "ibv_poll_cq"};
+    warning->call = (struct clue){API_COMPLETION, match.number[0], "ibv_poll_cq"};
     return true;
 }
 

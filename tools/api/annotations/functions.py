@@ -26,6 +26,8 @@ EXCLUDED = {
 
 # Inline functions that jump through the device's table, and so have no symbol.
 UNEXPORTED = ("ibv_poll_cq", "ibv_post_recv", "ibv_post_send")
+# Recorded for each failed completion, with that completion's status as its code.
+COMPLETION = "ibv_poll_cq"
 
 # These return an int that is an answer, not a status.
 RAW_RESULTS = r"hipGetStreamDeviceId|ibv_(get_(device|pkey)_index|query_qp_data_in_order)"

@@ -68,7 +68,6 @@ OUTPUT_FIELDS = {
     r"nvmlMemory_t": r".*",
     r"ibv_port_attr": r"state|active_mtu|lid|link_layer",
     r"ibv_async_event": r"event_type",
-    r"ibv_wc": r"wr_id|status|opcode|vendor_err|qp_num",
 }
 
 # Where one of the structs above, or one that is hashed, goes the other way.

@@ -1,0 +1,146 @@
+#include "decoder/analyse/machine.h"
+
+#include "decoder/base/text.h"
+
+bool machine_is(const struct process *process, const char *key, const char *value)
+{
+    return text_same(process_fact(process, "%s", key), value);
+}
+
+const char *machine_text(const struct process *process, const char *key)
+{
+    const char *value = process_fact(process, "%s", key);
+    return text_same(value, HOST_NONE) ? NULL : value;
+}
+
+int64_t machine_number(const struct process *process, const char *key)
+{
+    const char *value = process_fact(process, "%s", key);
+    return text_same(value, HOST_UNLIMITED) ? INT64_MAX : facts_number(value);
+}
+
+struct words machine_items(struct arena *arena, const struct process *process, const char *list)
+{
+    struct words items = {0};
+    const char *text = machine_text(process, list);
+    /* No reader writes a longer list, and rules compare the members pairwise. */
+    while (text && *text && text - machine_text(process, list) < FACT_VALUE_MAX) {
+        size_t length = strcspn(text, " ");
+        if (length > 0)
+            *LIST_ADD(arena, &items.list) = arena_copy(arena, text, length);
+        text += length + (text[length] != '\0');
+    }
+    return items;
+}
+
+const char *machine_field(const struct process *process, const char *list, const char *item,
+                          const char *field)
+{
+    const char *value = process_fact(process, "%s.%s.%s", list, item, field);
+    return value ? value : "";
+}
+
+int64_t machine_field_number(const struct process *process, const char *list, const char *item,
+                             const char *field)
+{
+    return facts_number(machine_field(process, list, item, field));
+}
+
+static struct words keep_where(struct arena *arena, const struct process *process, const char *list,
+                               struct words items, const char *field, const char *value)
+{
+    struct words kept = {0};
+    for (size_t i = 0; i < items.list.count; i++)
+        if (text_same(machine_field(process, list, items.list.items[i], field), value))
+            *LIST_ADD(arena, &kept.list) = items.list.items[i];
+    return kept;
+}
+
+struct words machine_devices(struct arena *arena, const struct process *process, const char *kind)
+{
+    return keep_where(arena, process, HOST_PCI, machine_items(arena, process, HOST_PCI),
+                      HOST_PCI_KIND, kind);
+}
+
+bool machine_has_amd_gpu(struct arena *arena, const struct process *process)
+{
+    return machine_is(process, HOST_AMDGPU_LOADED, "1") ||
+           machine_devices(arena, process, "amd").list.count > 0;
+}
+
+bool machine_is_virtual(const struct process *process)
+{
+    return machine_text(process, HOST_HYPERVISOR) != NULL;
+}
+
+/* Both are NAME or NAME:PORT, and a port that either leaves out matches any. */
+static bool term_matches(const char *term, const char *item, bool exact)
+{
+    size_t term_length = strcspn(term, ":,");
+    size_t item_length = strcspn(item, ":");
+    if (term_length > item_length || (exact && term_length != item_length) ||
+        strncmp(term, item, term_length) != 0)
+        return false;
+    if (term[term_length] != ':' || item[item_length] != ':')
+        return true;
+    const char *port = term + term_length + 1;
+    size_t port_length = strcspn(port, ":,");
+    return port_length == 0 || (port_length == strlen(item + item_length + 1) &&
+                                strncmp(port, item + item_length + 1, port_length) == 0);
+}
+
+static bool setting_selects(const char *setting, const char *item)
+{
+    bool inverted = *setting == '^';
+    setting += inverted;
+    bool exact = *setting == '=';
+    setting += exact;
+    bool has_terms = false;
+    for (; *setting; setting += strcspn(setting, ",")) {
+        setting += strspn(setting, ",");
+        if (!*setting || *setting == ':')
+            continue;
+        has_terms = true;
+        if (term_matches(setting, item, exact))
+            return !inverted;
+    }
+    return has_terms == inverted;
+}
+
+struct words machine_select(struct arena *arena, const struct process *process, const char *list,
+                            const char *setting)
+{
+    struct words items = machine_items(arena, process, list);
+    struct words selected = {0};
+    for (size_t i = 0; i < items.list.count; i++)
+        if (!setting || setting_selects(setting, items.list.items[i]))
+            *LIST_ADD(arena, &selected.list) = items.list.items[i];
+    return selected;
+}
+
+struct words machine_rdma_ports(struct arena *arena, const struct process *process)
+{
+    struct words ports =
+        machine_select(arena, process, HOST_RDMA, facts_setting(process, "NCCL_IB_HCA"));
+    return keep_where(arena, process, HOST_RDMA, ports, HOST_RDMA_STATE, "ACTIVE");
+}
+
+bool machine_loaded(const struct process *process, const char *patterns)
+{
+    for (size_t i = 0; i < process->modules.count; i++)
+        if (process->modules.items[i] && words_match(patterns, process->modules.items[i]->name))
+            return true;
+    return false;
+}
+
+bool machine_spans_nodes(const struct job *job)
+{
+    const char *first = NULL;
+    for (size_t i = 0; i < job->processes.count; i++) {
+        const char *node = facts_node(job->processes.items[i]);
+        if (first && node && !text_same(first, node))
+            return true;
+        first = first ? first : node;
+    }
+    return false;
+}

@@ -1,0 +1,294 @@
+/* The interfaces on which ranks first find each other, and what may keep them apart. */
+#include <inttypes.h>
+
+#include "decoder/diagnose/checks.h"
+
+#define SOCKET_IFNAME "NCCL_SOCKET_IFNAME"
+#define FLAPS_MAX 10 /* booting and configuring a link change its carrier a few times */
+
+static const char local_interfaces[] = "lo docker* virbr* br-* podman* cni*";
+
+static bool is_usable(const struct process *process, const char *name)
+{
+    const char *state = machine_field(process, HOST_NET, name, HOST_NET_STATE);
+    return text_same(state, "up") || text_same(state, "unknown");
+}
+
+/* NCCL ignores a value of one character. */
+static const char *socket_setting(const struct process *process)
+{
+    const char *setting = facts_setting(process, SOCKET_IFNAME);
+    return setting && strlen(setting) > 1 ? setting : NULL;
+}
+
+/* NCCL takes the first that has an address, and the kernel lists loopback first. */
+static bool selects_loopback(struct arena *arena, const struct process *process)
+{
+    const char *setting = socket_setting(process);
+    if (!setting)
+        return false;
+    if (!process_fact(process, HOST_NET))
+        return words_match("lo =lo ^docker ^docker0", setting);
+    struct words selected = machine_select(arena, process, HOST_NET, setting);
+    for (size_t i = 0; i < selected.list.count; i++)
+        if (text_same(selected.list.items[i], "lo"))
+            return true;
+    return false;
+}
+
+static void say_setting(struct inquiry *inquiry)
+{
+    bool from_file = !process_fact(inquiry->process, FACT_ENV_PREFIX SOCKET_IFNAME);
+    const char *files = process_fact(inquiry->process, FACT_NCCL_CONF_FILES);
+    say_evidence(inquiry, SOCKET_IFNAME "=%s, from %s", socket_setting(inquiry->process),
+                 !from_file ? "the environment"
+                 : files    ? files
+                            : "nccl.conf");
+}
+
+static void fix_loopback(struct inquiry *inquiry)
+{
+    say_setting(inquiry);
+    if (*socket_setting(inquiry->process) == '^')
+        say_fix(inquiry, NULL, NULL,
+                "Remove " SOCKET_IFNAME ", or add lo to it: it replaces NCCL's own exclusions");
+    else
+        say_fix(inquiry, NULL, NULL,
+                "Remove " SOCKET_IFNAME ", or name an interface that reaches the other nodes");
+}
+
+static enum check_result check_socket_setting(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    if (!checks_for_doctor(inquiry))
+        return CHECK_NOT_APPLICABLE;
+    const char *setting = socket_setting(process);
+    if (!machine_text(process, HOST_NET))
+        return NOT_CHECKED(inquiry, SOCKET_IFNAME ": /sys/class/net cannot be read");
+    if (selects_loopback(inquiry->arena, process)) {
+        say_summary(inquiry, SOCKET_IFNAME "=%s selects loopback", setting);
+        say_why(inquiry, CONFIDENCE_CERTAIN, "That works on one node, and no other can reach it.");
+        fix_loopback(inquiry);
+        return CHECK_WARNING;
+    }
+    struct words selected =
+        machine_select(inquiry->arena, process, HOST_NET, setting ? setting : "^docker,lo");
+    struct words usable = {0};
+    for (size_t i = 0; i < selected.list.count; i++)
+        if (is_usable(process, selected.list.items[i]))
+            checks_add(inquiry, &usable, "%s", selected.list.items[i]);
+    if (!setting)
+        return CHECKED_OK(inquiry, SOCKET_IFNAME " is not set; up, besides loopback: %s",
+                          checks_list(inquiry, &usable));
+    if (usable.list.count > 0)
+        return CHECKED_OK(inquiry, SOCKET_IFNAME "=%s selects %s", setting,
+                          checks_list(inquiry, &usable));
+    if (machine_number(process, HOST_NET_LEFT_OUT) > 0)
+        return NOT_CHECKED(inquiry, SOCKET_IFNAME ": there are too many interfaces to list");
+
+    say_summary(inquiry, SOCKET_IFNAME "=%s matches no interface%s", setting,
+                selected.list.count > 0 ? " that is up" : "");
+    say_why(inquiry, CONFIDENCE_CERTAIN, "NCCL cannot start without one.");
+    say_setting(inquiry);
+    say_evidence(inquiry, "interfaces: %s", process_fact(process, HOST_NET));
+    say_fix(inquiry, NULL, NULL, "Set " SOCKET_IFNAME " to an interface that every node has");
+    return CHECK_WARNING;
+}
+
+static bool explain_no_interface(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    if (!words_mention(needs_message(inquiry),
+                       "no socket interface found|NET/Socket : no interface found"))
+        return false;
+    if (socket_setting(process)) {
+        say_why(inquiry, CONFIDENCE_CERTAIN,
+                SOCKET_IFNAME " matches no interface that has an address on this node.");
+        say_setting(inquiry);
+    } else {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "NCCL found no interface with an address, among those that " SOCKET_IFNAME
+                " names if it is set.");
+    }
+    if (process_fact(process, HOST_NET))
+        say_evidence(inquiry, "interfaces: %s", process_fact(process, HOST_NET));
+    say_fix(inquiry, NULL, NULL,
+            "Set " SOCKET_IFNAME " to an interface that every node has, or remove it");
+    say_check(inquiry, "tracedump doctor");
+    return true;
+}
+
+static bool still_meeting(const struct process *process)
+{
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct thread *thread = &process->threads.items[i];
+        for (size_t depth = 0; depth < thread->in_flight.count; depth++)
+            if (thread->in_flight.items[depth].site->function->action == API_ACTION_COMM_INIT)
+                return true;
+    }
+    return false;
+}
+
+static bool could_not_connect(const struct process *process)
+{
+    for (size_t i = 0; i < process->failures.count; i++)
+        if (words_mention(process->failures.items[i].last.message, "connect to 127.0.0.1"))
+            return true;
+    return false;
+}
+
+/* Loopback is harmless on one node, so it is a cause only with ranks on two that never met. */
+static void survey_loopback(struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->analysis->job;
+    if (!machine_spans_nodes(job))
+        return;
+    bool stuck = false;
+    for (size_t i = 0; i < job->processes.count && !stuck; i++) {
+        const struct process *process = job->processes.items[i];
+        stuck = could_not_connect(process) || (process->stall_ns && still_meeting(process));
+    }
+    for (size_t i = 0; stuck && i < job->processes.count; i++) {
+        inquiry->process = job->processes.items[i];
+        if (!selects_loopback(inquiry->arena, inquiry->process))
+            continue;
+        if (!inquiry->finding) {
+            say_new_finding(inquiry, CLASS_CAUSE);
+            say_summary(inquiry, "Ranks on different nodes never met, and " SOCKET_IFNAME
+                                 " selects loopback");
+            say_why(inquiry, CONFIDENCE_LIKELY,
+                    "Each rank tells the others to reach it at 127.0.0.1, which on another node "
+                    "is that node itself.");
+            fix_loopback(inquiry);
+        }
+        say_process(inquiry, inquiry->process);
+    }
+}
+
+static bool mpi_is_restricted(const struct process *process)
+{
+    return process_fact(process, FACT_ENV_PREFIX "OMPI_MCA_btl_tcp_if_include") ||
+           process_fact(process, FACT_ENV_PREFIX "OMPI_MCA_btl_tcp_if_exclude");
+}
+
+static enum check_result check_mpi_interfaces(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    bool matters = checks_for_doctor(inquiry)
+                       ? machine_text(process, HOST_LIBRARY_PREFIX "libmpi") != NULL
+                       : inquiry->verdict->status == STATUS_HUNG &&
+                             process_fact(process, FACT_ENV_PREFIX "OMPI_COMM_WORLD_SIZE");
+    if (!matters || !process_fact(process, HOST_NET))
+        return CHECK_NOT_APPLICABLE;
+    struct words bridges = machine_select(inquiry->arena, process, HOST_NET, "docker,virbr");
+    if (bridges.list.count == 0 || mpi_is_restricted(process))
+        return CHECKED_OK(inquiry, "Open MPI has no Docker or VM bridge to pick by mistake");
+    say_summary(inquiry, "Open MPI may pick %s, which other nodes cannot reach",
+                checks_list(inquiry, &bridges));
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "No OMPI_MCA_ variable excludes it, though one of Open MPI's files might.");
+    say_fix(inquiry, NULL, NULL,
+            "Put lo,%s in both OMPI_MCA_btl_tcp_if_exclude and OMPI_MCA_oob_tcp_if_exclude",
+            words_join(inquiry->arena, &bridges, ","));
+    return CHECK_WARNING;
+}
+
+static enum check_result check_firewall(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    const char *firewall = machine_text(process, HOST_FIREWALL);
+    const char *waiting = machine_text(process, HOST_CONNECTING);
+    if (!checks_for_doctor(inquiry) && !(waiting && inquiry->verdict->status == STATUS_HUNG))
+        return CHECK_NOT_APPLICABLE;
+    if (checks_for_doctor(inquiry) && !firewall)
+        return NOT_CHECKED(inquiry, "Firewall: neither ufw nor firewalld shows, but other rules "
+                                    "might; as root, run `nft list ruleset`");
+    if (checks_for_doctor(inquiry))
+        say_summary(inquiry, "A firewall is on: %s", firewall);
+    else
+        say_summary(inquiry, "Connections from this node get no answer");
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "NCCL and MPI connect to ports picked at random, and hang if a firewall drops them.");
+    if (waiting)
+        say_evidence(inquiry, "no answer yet from %s", waiting);
+    say_fix(inquiry, WHO_NETWORK, NULL,
+            "Allow all TCP ports between the cluster's own addresses, and check the routes");
+    return CHECK_WARNING;
+}
+
+static enum check_result check_links(struct inquiry *inquiry)
+{
+    const struct process *process = inquiry->process;
+    if (!checks_for_doctor(inquiry))
+        return CHECK_NOT_APPLICABLE;
+    struct words interfaces = machine_items(inquiry->arena, process, HOST_NET);
+    struct words up = {0};
+    struct words faulty = {0};
+    for (size_t i = 0; i < interfaces.list.count; i++) {
+        const char *name = interfaces.list.items[i];
+        if (words_match(local_interfaces, name))
+            continue;
+        int64_t changes = machine_field_number(process, HOST_NET, name, HOST_NET_CARRIER_CHANGES);
+        bool down = text_ends_with(machine_field(process, HOST_NET, name, HOST_NET_STATE), "down");
+        /* A port with no cable and no address is spare, and not broken. */
+        if (down && *machine_field(process, HOST_NET, name, HOST_NET_SUBNET))
+            checks_add(inquiry, &faulty, "%s is down", name);
+        else if (changes > FLAPS_MAX)
+            checks_add(inquiry, &faulty, "%s changed state %" PRId64 " times", name, changes);
+        else if (is_usable(process, name))
+            checks_add(inquiry, &up, "%s (MTU %s)", name,
+                       machine_field(process, HOST_NET, name, HOST_NET_MTU));
+    }
+    if (interfaces.list.count == 0)
+        return NOT_CHECKED(inquiry, "Link state: /sys/class/net cannot be read");
+    if (faulty.list.count == 0)
+        return CHECKED_OK(inquiry, "Links up: %s", checks_list(inquiry, &up));
+    say_summary(inquiry, "Link %s", checks_list(inquiry, &faulty));
+    say_fix(inquiry, WHO_NETWORK, NULL,
+            "Find the reason in `dmesg` and `ip -s link`: cable, optics, heat, driver or firmware");
+    return CHECK_WARNING;
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "host-link",
+        .title = "A network link is down or flapping",
+        .description =
+            "An interface that has an address has no carrier, or its carrier has changed "
+            "more than 10 times since boot.",
+        .check = check_links,
+    },
+    {
+        .id = "socket-interface",
+        .title = SOCKET_IFNAME " selects nothing, or loopback",
+        .description = "NCCL finds no interface to start on. The doctor matches the setting, from "
+                       "the environment or nccl.conf, against this "
+                       "host's interfaces in the way that NCCL does it.",
+        .explain = explain_no_interface,
+        .check = check_socket_setting,
+    },
+    {
+        .id = "loopback-across-nodes",
+        .title = "Ranks on several nodes listen on loopback",
+        .description = "The job spans nodes and its ranks never met, and " SOCKET_IFNAME
+                       " selects lo. An exclusion such as ^docker0 does that too, because it "
+                       "replaces the default, which also excludes lo.",
+        .survey = survey_loopback,
+    },
+    {
+        .id = "host-mpi-interface",
+        .title = "Open MPI may pick a Docker or VM bridge",
+        .description =
+            "Such a bridge has the same address on every node, so connections through it "
+            "hang or are refused. Exclude it in both of Open MPI's interface lists.",
+        .check = check_mpi_interfaces,
+    },
+    {
+        .id = "host-firewall",
+        .title = "A firewall may keep the ranks apart",
+        .description = "ufw or firewalld is on, or a hung job's node has TCP connections that get "
+                       "no answer. The rules themselves take root to read.",
+        .check = check_firewall,
+    },
+};
+RULE_FAMILY(host_network, "Network", rules);
