@@ -15,6 +15,7 @@
     X(completions) \
     X(host_probe) \
     X(host_nodes) \
+    X(hang) \
     X(ending)
 // clang-format on
 

@@ -1,0 +1,253 @@
+/* The rules for hangs. One survey finds the hang, and reports it under the rule that fits. */
+#include "decoder/analyse/calls.h"
+#include "decoder/analyse/hang/obstacles.h"
+#include "decoder/analyse/words.h"
+#include "decoder/diagnose/rules/hang/report.h"
+
+/* More causes than this are counted in one finding. */
+#define MOST_CAUSES 4
+
+static void report_further_causes(struct report *report, const char *rule)
+{
+    const struct hang *hang = report->hang;
+    report_begin(report, rule, CLASS_CAUSE, NULL);
+    for (size_t i = MOST_CAUSES; i < hang->causes.count; i++) {
+        const struct obstacle *obstacle = hang->causes.items[i];
+        for (size_t n = 0; n < obstacle->holders.count; n++) {
+            const struct actor *actor = obstacle->holders.items[n].actor;
+            if (obstacle->holders.items[n].at_fault)
+                report_rank(report, actor->process, actor->job_rank);
+        }
+    }
+    say_summary(report->inquiry, "Ranks are held up in the same way at %s",
+                words_count(report->arena, hang->causes.count - MOST_CAUSES, "other place"));
+}
+
+static void report_causes(struct report *report)
+{
+    const struct hang *hang = report->hang;
+    switch (hang->kind) {
+    case HANG_CYCLE:
+        report_cycle(report);
+        return;
+    case HANG_AGREEMENT:
+        report_agreement(report);
+        return;
+    case HANG_CALL:
+        report_stuck_calls(report);
+        return;
+    default:
+        break;
+    }
+    for (size_t i = 0; i < hang->causes.count && i < MOST_CAUSES; i++) {
+        if (hang->kind == HANG_DISAGREEMENT)
+            report_disagreement(report, hang->causes.items[i]);
+        else
+            report_absence(report, hang->causes.items[i]);
+    }
+    if (hang->causes.count > MOST_CAUSES && report->inquiry->finding->class == CLASS_CAUSE)
+        report_further_causes(report, report->inquiry->finding->rule);
+}
+
+/* Ranks that wait for ranks that wait. */
+static void report_indirect_waiters(struct report *report)
+{
+    const struct hang *hang = report->hang;
+    struct map causes = {0};
+    for (size_t i = 0; i < hang->causes.count; i++)
+        *map_slot_number(&causes, (uintptr_t)hang->causes.items[i]) = hang->causes.items[i];
+    bool has_begun = false;
+    for (size_t i = 0; i < hang->obstacles.count; i++) {
+        const struct obstacle *obstacle = hang->obstacles.items[i];
+        if (map_get_number(&causes, (uintptr_t)obstacle) || !obstacle->holders.count)
+            continue;
+        if (!has_begun)
+            report_begin(report, "hang-waiting", CLASS_CONSEQUENCE, NULL);
+        has_begun = true;
+        const char *state = arena_printf(
+            report->arena, "at %s, for %s", phrase_meeting(report->arena, obstacle->meeting),
+            words_process(report->arena, obstacle->holders.items[0].actor->process));
+        for (size_t n = 0; n < obstacle->meeting->steps.count; n++) {
+            const struct step *step = obstacle->meeting->steps.items[n];
+            if (!step->arrived || !step_is_open(step))
+                continue;
+            report_rank(report, step->member->process, step->member->job_rank);
+            report_state(report, step->member->job_rank, (struct whereabouts){.phrase = state});
+        }
+    }
+    if (has_begun)
+        say_summary(report->inquiry, "%s waited in turn, for ranks that were held up",
+                    report_ranks(report, true));
+    map_free(&causes, NULL);
+}
+
+static void report_aborts(struct report *report)
+{
+    const struct analysis *analysis = report->inquiry->analysis;
+    const struct vigil *first = NULL;
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        const struct vigil *vigil = &report->hang->vigils[i];
+        if (!vigil->abort_ns)
+            continue;
+        if (!first) {
+            report_begin(report, "hang-watchdog", CLASS_CONSEQUENCE, NULL);
+            first = vigil;
+        }
+        say_process(report->inquiry, analysis->processes.items[i].process);
+        report->last_process = analysis->processes.items[i].process;
+    }
+    if (!first)
+        return;
+    say_summary(report->inquiry, "%s gave up after %s and called ncclCommAbort",
+                report_ranks(report, true),
+                words_duration(report->arena, first->abort_ns - first->wait.since_ns));
+    say_why(report->inquiry, CONFIDENCE_CERTAIN,
+            "That is a watchdog's time-out. The ranks that report it are the ones that waited.");
+}
+
+/* Errors that a rank met once it had long been waiting come of the stall, or of its being ended. */
+static void demote_later_errors(struct process_analysis *subject, const struct vigil *vigil)
+{
+    int64_t too_late_ns =
+        vigil->abort_ns ? vigil->abort_ns : vigil->wait.since_ns + subject->process->stall_ns;
+    for (size_t i = 0; i < subject->incidents.count; i++) {
+        struct incident *incident = subject->incidents.items[i];
+        if (incident->class != CLASS_CAUSE || incident->time_ns < too_late_ns ||
+            (!vigil->abort_ns && !incident->from_peer))
+            continue;
+        incident->class = CLASS_CONSEQUENCE;
+        incident->reason = "It came after the job had stalled.";
+        if (subject->fatal == incident)
+            subject->fatal = NULL;
+    }
+}
+
+/* Whether a failure that the engine will report as a cause is left. */
+static bool settle_failures(struct analysis *analysis, const struct hang *hang)
+{
+    bool has_cause = false;
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        struct process_analysis *subject = &analysis->processes.items[i];
+        if (hang_has_waiter(hang, i))
+            demote_later_errors(subject, &hang->vigils[i]);
+        if (subject->fatal && subject->fatal->class != CLASS_CAUSE)
+            subject->fatal = NULL;
+        has_cause |= subject->fatal != NULL;
+    }
+    return has_cause;
+}
+
+static void survey(struct inquiry *inquiry)
+{
+    struct analysis *analysis = inquiry->analysis;
+    struct hang hang;
+    hang_analyse(analysis, &hang);
+    bool is_vague = hang.kind == HANG_AGREEMENT || hang.kind == HANG_CALL;
+    /* A short wait that the job cut off is a hang only if something shows that it could not end. */
+    if (hang.kind == HANG_NONE || (is_vague && !hang.stalled))
+        return;
+    bool has_failed = settle_failures(analysis, &hang);
+
+    struct verdict *verdict = inquiry->verdict;
+    size_t first_finding = verdict->findings.count;
+    struct report report = {.inquiry = inquiry, .arena = inquiry->arena, .hang = &hang};
+    report_causes(&report);
+    if (has_failed && is_vague) {
+        struct finding *finding = inquiry->finding;
+        finding->class = CLASS_CONSEQUENCE;
+        finding->rule = "hang-waiting";
+        finding->why = finding->check = NULL;
+        finding->fixes.count = finding->evidence.count = 0;
+    }
+    report_indirect_waiters(&report);
+    report_aborts(&report);
+    report_finish(&report, first_finding);
+
+    /* However they ended, it was after the hang began, and a launcher ends the rest. */
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        struct process_analysis *subject = &analysis->processes.items[i];
+        subject->unexplained_end = subject->ended_first = false;
+    }
+    if (!has_failed) {
+        verdict->status = STATUS_HUNG;
+        verdict->stuck_ns = hang.stuck_ns;
+    }
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "hang-never-issued",
+        .title = "A rank never issued a collective that the others wait at",
+        .description =
+            "The rank is the one that everyone waits for, directly or through other communicators, "
+            "and it waits for nobody. It skipped the collective, left the loop early, or is held "
+            "up in its own code. The finding shows where it is instead.",
+        .survey = survey,
+    },
+    {
+        .id = "hang-never-joined",
+        .title = "A rank never joined a communicator",
+        .description = "The others wait in an init or a split that this rank has not called, or "
+                       "has called with another unique id. A rank with no trace made no GPU call, "
+                       "or its trace was not collected.",
+    },
+    {
+        .id = "hang-mismatch",
+        .title = "Ranks disagree on a collective",
+        .description = "Their calls with one sequence number differ in operation, size, type or "
+                       "root, or they joined with different rank counts. NCCL does not check this. "
+                       "Where most ranks agree, the others are named.",
+    },
+    {
+        .id = "hang-unmatched-transfer",
+        .title = "A send or a receive has no partner",
+        .description =
+            "The peer never issued the other half, or has it queued behind a transfer that waits "
+            "in turn. Transfers that depend on each other belong in one group.",
+    },
+    {
+        .id = "hang-opposite-order",
+        .title = "Communicators are used in opposite orders",
+        .description = "Each side waits at an operation that the other will come to only after its "
+                       "own. Every rank must use its communicators in the same order.",
+    },
+    {
+        .id = "hang-rank-gone",
+        .title = "A rank ended, and the others wait for it",
+        .description =
+            "It died, exited with an error or stopped recording before the others had stalled, and "
+            "no failed call explains that. The reason is in its own log or its node's events.",
+    },
+    {
+        .id = "hang-peer-access",
+        .title = "Peer access is on, and nothing ever finishes",
+        .description = "All ranks agree on their first collective, or a copy between two GPUs is "
+                       "the last work, and it never ends. IOMMU translation or ACS can lose the "
+                       "traffic between GPUs that report peer access. No rank is at fault.",
+    },
+    {
+        .id = "hang-all-agree",
+        .title = "All ranks agree, and the operation does not end",
+        .description = "No trace shows a rank that is missing or out of step. That leaves the "
+                       "network, a GPU, another kernel, or a rank whose trace is missing.",
+    },
+    {
+        .id = "hang-call",
+        .title = "A call does not return",
+        .description = "It has taken longer than LIBTRACE_STALL, and no unfinished collective "
+                       "explains that. The finding shows the call and the last kernels.",
+    },
+    {
+        .id = "hang-waiting",
+        .title = "Ranks wait because of another's trouble",
+        .description =
+            "A consequence: they wait for a rank that failed, ended, or is waiting itself.",
+    },
+    {
+        .id = "hang-watchdog",
+        .title = "A watchdog aborted the communicator",
+        .description = "A consequence: the job called ncclCommAbort because of the stall. The "
+                       "errors and exits that follow say nothing about its cause.",
+    },
+};
+RULE_FAMILY(hang, "Hangs", rules);
