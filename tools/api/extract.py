@@ -3,6 +3,7 @@
 Usage: python -m api.extract PYTHON [FILE...], where PYTHON runs the tests' package fetcher.
 """
 
+import multiprocessing
 import re
 import subprocess
 import sys
@@ -18,6 +19,8 @@ SYSTEM_HEADERS = Path("/usr/include")
 SYSTEM_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 # Without this the headers hide a third of the exports: older and per-thread variants.
 ALL_VARIANTS = "__CUDA_API_VERSION_INTERNAL"
+HIP_CODES = 1100
+HIP_UNKNOWN = 999
 
 
 def package(name: str) -> Path:
@@ -96,8 +99,20 @@ def nvml() -> Iterator[str]:
     yield from headers.facts(r"nvml\w+", r"NVML_INIT_FLAG_\w+")
 
 
+def hip_library() -> Iterator[str]:
+    real = library("hip-loadable", "libamdhip64.so")
+    yield from exports(real, r"(__)?hip[A-Z]\w+")
+    names = {libraries.code_text(real, "hipGetErrorName", code): code for code in range(HIP_CODES)}
+    names["hipErrorUnknown"] = HIP_UNKNOWN  # the name of every code that it does not know
+    codes = "enum hipError_t " + " ".join(f"{name}={code}" for name, code in names.items())
+    yield codes
+    yield from texts([codes], "hipError_t", real, "hipGetErrorString")
+
+
 def hip() -> Iterator[str]:
-    """Signatures from Debian's headers, and names and versions from a newer library."""
+    """Signatures from Debian's headers, and the rest from a newer library."""
+    # First, because it needs a newer libstdc++ than the one that libclang would load.
+    from_library = list(hip_library())
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run(["apt-get", "download", "-qq", "libamdhip64-dev"], cwd=scratch, check=True)
         archive = next(Path(scratch).iterdir())
@@ -107,7 +122,7 @@ def hip() -> Iterator[str]:
         yield f"origin {archive.stem}"
         yield from origins("hip")
         yield from headers.facts(r"hip[A-Z]\w+", r"hip[A-Z]\w+")
-    yield from exports(library("hip", "libamdhip64.so"), r"(__)?hip[A-Z]\w+")
+    yield from from_library
 
 
 def verbs() -> Iterator[str]:
@@ -130,10 +145,15 @@ SOURCES: dict[str, Callable[[], Iterator[str]]] = {
 }
 
 
+def rewrite(name: str) -> None:
+    lines = ["# Written by `make api-facts`.", *SOURCES[name]()]
+    (FACTS / f"{name}.txt").write_text("\n".join(lines) + "\n")
+
+
 def main() -> None:
-    for name in sys.argv[2:] or SOURCES:
-        lines = ["# Written by `make api-facts`.", *SOURCES[name]()]
-        (FACTS / f"{name}.txt").write_text("\n".join(lines) + "\n")
+    # A process for each, since each loads its own libraries.
+    with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
+        pool.map(rewrite, sys.argv[2:] or list(SOURCES), chunksize=1)
 
 
 if __name__ == "__main__":
