@@ -20,6 +20,7 @@ enum link {
 
 /* One error, followed from the innermost call that failed to the outermost that reported it. */
 struct incident {
+    const struct process_analysis *subject;
     const struct process *process;
     const struct failure *failure; /* the record of its outermost failed call */
     const struct call *call;       /* the one that the library's or the user's own source made */

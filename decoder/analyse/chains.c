@@ -356,6 +356,8 @@ void chains_build(struct arena *arena, struct process_analysis *subject)
         if (!forest.nodes.items[i].passed_on)
             *LIST_ADD(arena, &subject->incidents) = make_incident(&forest, &forest.nodes.items[i]);
     }
+    for (size_t i = 0; i < subject->incidents.count; i++)
+        subject->incidents.items[i]->subject = subject;
     if (subject->incidents.count > 1)
         qsort(subject->incidents.items, subject->incidents.count, sizeof(struct incident *),
               by_time);

@@ -11,6 +11,7 @@
     X(k8s, "turn tracing on in a Kubernetes manifest") \
     X(install, "copy the library into a folder, as a pod's init step does") \
     X(doctor, "check this host's drivers, limits, PCIe and network") \
+    X(rules, "list the rules behind the findings, or describe one") \
     /* end */
 // clang-format on
 

@@ -16,6 +16,16 @@
     X(host_probe) \
     X(host_nodes) \
     X(hang) \
+    X(echo) \
+    X(pool) \
+    X(mapping) \
+    X(startup) \
+    X(device) \
+    X(kernel) \
+    X(fault) \
+    X(memory) \
+    X(capture) \
+    X(nccl) \
     X(ending)
 // clang-format on
 

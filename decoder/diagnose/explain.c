@@ -57,6 +57,8 @@ static void state_facts(struct inquiry *inquiry)
     finding->confidence = incident->confidence;
     finding->call = call;
     finding->python = incident->python;
+    if (!finding->python && incident == incident->subject->fatal)
+        finding->python = incident->process->last_python;
     finding->source = incident->source;
     finding->count = incident->failure->count;
     for (size_t i = 0; i < incident->chain.count; i++)
@@ -66,6 +68,8 @@ static void state_facts(struct inquiry *inquiry)
     say_summary(inquiry, "%s %s %s%s%s", call_name(call),
                 call_action(call) == API_ACTION_ASYNC_ERROR ? "reported" : "returned",
                 words_code(inquiry->arena, call), text ? ": " : "", text ? text : "");
+    if (call->code < 0)
+        say_summary(inquiry, "%s failed", call_name(call));
     if (incident->outer) {
         const char *how = "during";
         if (incident->on_nccl_thread)

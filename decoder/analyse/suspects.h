@@ -1,0 +1,13 @@
+/* A kernel's fault is reported by a later call. These are the launches that can have caused it. */
+#pragma once
+
+#include "decoder/model/process.h"
+
+struct suspects {
+    LIST(const struct call *) launches; /* newest first, one for each kernel */
+    bool complete; /* the calls reach back to a good synchronisation, or to the start */
+};
+
+void suspects_find(struct arena *arena, const struct process *process, const struct call *failed,
+                   struct suspects *suspects);
+const char *suspects_name(const struct call *launch); /* its kernel's, or NULL */

@@ -1,0 +1,262 @@
+/* Kernels that cannot be loaded or launched. */
+#include <stdlib.h>
+
+#include "decoder/diagnose/failure_rule.h"
+
+enum {
+    THREADS_PER_BLOCK_MAX = 1024,
+    GRID_YZ_MAX = 65535,
+    DEFAULT_SHARED_MEMORY = 48 * 1024,
+    ATTRIBUTE_DYNAMIC_SHARED_MEMORY = 8,
+};
+
+static const char *library_with_kernel(const struct inquiry *inquiry)
+{
+    const struct value *kernel = call_role(inquiry->incident->call, API_ROLE_KERNEL);
+    if (kernel && kernel->module)
+        return kernel->module->name;
+    const struct frame *caller = call_caller(inquiry->incident->call);
+    return caller && caller->module ? caller->module->name : NULL;
+}
+
+/* Machine code runs on later minor versions, and PTX on anything later; "a" pins one version. */
+static bool covers(const char *architectures, int64_t capability)
+{
+    long wanted = (long)(capability / VERSION(1, 0, 0) * 10 + capability / VERSION(0, 1, 0) % 10);
+    for (const char *at = architectures; (at = strchr(at, '_')); at++) {
+        char *suffix;
+        long built = strtol(at + 1, &suffix, 10);
+        bool ptx = at > architectures && at[-1] == 'e';
+        if (*suffix == 'a'
+                ? built == wanted
+                : built <= wanted && ((ptx && *suffix != 'f') || built / 10 == wanted / 10))
+            return true;
+    }
+    return false;
+}
+
+static void say_library(struct inquiry *inquiry, const char *name)
+{
+    for (size_t i = 0; name && i < inquiry->process->modules.count; i++) {
+        const struct module *module = inquiry->process->modules.items[i];
+        if (text_same(module->name, name) && module->build_id[0]) {
+            say_evidence(inquiry, "loaded from %s, build id %s", module->path, module->build_id);
+            return;
+        }
+    }
+}
+
+static const char *history_of(const struct incident *incident)
+{
+    if (incident->link == LINK_KERNEL_IMAGE)
+        return " NCCL found that out as it started, went on, and failed at its first launch.";
+    return "";
+}
+
+static bool explain_no_image(struct inquiry *inquiry)
+{
+    const char *library = library_with_kernel(inquiry);
+    const char *built =
+        library ? process_fact(inquiry->process, FACT_ARCHITECTURES_PREFIX "%s", library) : NULL;
+    const char *capability = needs_gpu(inquiry, FACT_GPU_CAPABILITY);
+    const char *owner = inquiry->incident->in_nccl ? "This NCCL"
+                        : library                  ? library
+                                                   : "The library";
+    bool known = built && capability;
+    if (known && covers(built, facts_version(capability)))
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "%s has no code for this kernel that the GPU can run, although its architectures "
+                "cover this GPU. The build may be broken, or its PTX may not have compiled.%s",
+                owner, history_of(inquiry->incident));
+    else
+        say_why(inquiry, known ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY,
+                "%s holds no code that this GPU can run.%s", owner, history_of(inquiry->incident));
+    needs_say_gpu(inquiry, "GPU", FACT_GPU_NAME);
+    needs_say_gpu(inquiry, "compute capability", FACT_GPU_CAPABILITY);
+    if (built)
+        say_evidence(inquiry, "%s was built for %s", library, built);
+    say_library(inquiry, library);
+    say_fix(
+        inquiry, WHO_IMAGE, NULL, "Replace %s with a build for %s, or rebuild it with that in %s",
+        library ? library : "the library",
+        capability ? arena_printf(inquiry->arena, "compute capability %s", capability) : "this GPU",
+        inquiry->incident->in_nccl ? "NVCC_GENCODE"
+                                   : "TORCH_CUDA_ARCH_LIST or CMAKE_CUDA_ARCHITECTURES");
+    say_fix(inquiry, WHO_SCHEDULES, NULL, "Use nodes with a GPU that it was built for");
+    say_check(inquiry, "cuobjdump --list-elf on the library shows this GPU's architecture");
+    if (inquiry->incident->in_nccl)
+        say_no_effect(inquiry, TRANSPORT_SETTINGS);
+    return true;
+}
+
+static bool explain_ptx(struct inquiry *inquiry)
+{
+    const struct call *call = inquiry->call;
+    if (call_gave(call, GPU_UNSUPPORTED_PTX))
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "The kernel came as PTX from a toolkit that is newer than the driver, which cannot "
+                "compile it.");
+    else
+        say_why(inquiry, CONFIDENCE_LIKELY, "The kernel came as PTX, and the driver's compiler %s.",
+                call_gave(call, GPU_JIT_DISABLED)    ? "is turned off"
+                : call_gave(call, GPU_JIT_NOT_FOUND) ? "(libnvidia-ptxjitcompiler) is missing"
+                                                     : "rejected it");
+    needs_say_fact(inquiry, "the driver supports CUDA", FACT_DRIVER_CUDA_VERSION);
+    needs_say_fact(inquiry, "the runtime is CUDA", FACT_RUNTIME_VERSION);
+    needs_say_gpu(inquiry, "compute capability", FACT_GPU_CAPABILITY);
+    if (needs_say_setting(inquiry, "CUDA_DISABLE_PTX_JIT"))
+        say_fix(inquiry, NULL, NULL, "Unset CUDA_DISABLE_PTX_JIT");
+    say_fix(inquiry, WHO_IMAGE, NULL, "Build machine code for this GPU, so that no PTX is needed");
+    if (call_gave(call, GPU_UNSUPPORTED_PTX)) {
+        say_fix(inquiry, WHO_IMAGE, NULL, "Use a toolkit that is no newer than the driver");
+        say_fix(inquiry, WHO_ADMIN, "ends the node's jobs", "Upgrade the driver");
+    }
+    return true;
+}
+
+/* The runtime has "blockDim.x", and the driver "blockDimX". */
+static int64_t dimension(struct inquiry *inquiry, const char *shape, char axis)
+{
+    const char *dotted = arena_printf(inquiry->arena, "%s.%c", shape, axis);
+    const char *joined = arena_printf(inquiry->arena, "%s%c", shape, axis - 'a' + 'A');
+    return (uint32_t)call_number(inquiry->call, dotted, call_number(inquiry->call, joined, 1));
+}
+
+static bool explain_shape(struct inquiry *inquiry)
+{
+    const struct call *call = inquiry->call;
+    if (call_action(call) != API_ACTION_LAUNCH && !call_gave(call, GPU_INVALID_CONFIGURATION))
+        return false;
+    double threads = 1;
+    double blocks = 1;
+    for (const char *axis = "xyz"; *axis; axis++) {
+        threads *= (double)dimension(inquiry, "blockDim", *axis);
+        blocks *= (double)dimension(inquiry, "gridDim", *axis);
+    }
+    if (threads == 0 || blocks == 0) {
+        say_why(inquiry, CONFIDENCE_CERTAIN, "The launch has an empty %s, as an empty input gives.",
+                blocks == 0 ? "grid" : "block");
+        say_fix(inquiry, NULL, NULL, "Skip the launch when there is nothing to do");
+    } else if (threads > THREADS_PER_BLOCK_MAX) {
+        say_why(inquiry, CONFIDENCE_CERTAIN,
+                "The launch asks for %.0f threads a block, and the limit is %d.", threads,
+                THREADS_PER_BLOCK_MAX);
+        say_fix(inquiry, NULL, NULL, "Use smaller blocks, and more of them");
+    } else if (call_library(call) != API_HIP &&
+               (dimension(inquiry, "gridDim", 'y') > GRID_YZ_MAX ||
+                dimension(inquiry, "gridDim", 'z') > GRID_YZ_MAX)) {
+        say_why(inquiry, CONFIDENCE_CERTAIN,
+                "The grid's y or z is above %d; often that is the batch size.", GRID_YZ_MAX);
+        say_fix(inquiry, NULL, NULL, "Split the batch, or put the large dimension in x");
+    } else if (call_gave(call, GPU_INVALID_CONFIGURATION)) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "The launch's grid or block is empty, or beyond the GPU's limits.");
+        say_fix(inquiry, NULL, NULL, "Look for an empty or very large input to this kernel");
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool explain_shared_memory(struct inquiry *inquiry)
+{
+    const struct call *call = inquiry->call;
+    bool launch = call_action(call) == API_ACTION_LAUNCH;
+    int64_t asked = 0;
+    if (launch)
+        asked = call_number(
+            call, "sharedMem",
+            call_number(call, "sharedMemBytes", call_number(call, "dynamicSmemBytes", 0)));
+    else if (call_number(call, "attr", call_number(call, "attrib", 0)) ==
+             ATTRIBUTE_DYNAMIC_SHARED_MEMORY)
+        asked = call_number(call, "value", 0);
+    int64_t limit = needs_attribute(inquiry, "max_shared_memory_per_block_optin");
+    bool too_much = limit > 0 && asked > limit;
+    if (!too_much && !(launch && asked > DEFAULT_SHARED_MEMORY))
+        return false;
+    const char *size = words_bytes(inquiry->arena, (uint64_t)asked);
+    if (too_much) {
+        say_why(inquiry, CONFIDENCE_CERTAIN,
+                "The kernel wants %s of shared memory a block, and this GPU has %s.", size,
+                words_bytes(inquiry->arena, (uint64_t)limit));
+        say_fix(inquiry, NULL, "slower", "Use smaller tiles or fewer stages");
+        say_fix(inquiry, WHO_SCHEDULES, NULL, "Use the kind of GPU that the kernel was tuned for");
+    } else {
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "The kernel wants %s of shared memory a block, and must opt in above 48 KiB.",
+                size);
+        say_fix(inquiry, NULL, NULL,
+                "Set cudaFuncAttributeMaxDynamicSharedMemorySize for it, on each GPU");
+    }
+    needs_say_gpu(inquiry, "GPU", FACT_GPU_NAME);
+    return true;
+}
+
+static bool explain_resources(struct inquiry *inquiry)
+{
+    if (call_gave(inquiry->call, GPU_COOPERATIVE_TOO_LARGE)) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "A cooperative launch needs all its blocks resident at once, and they do not fit.");
+        needs_say_attribute(inquiry, "multiprocessor_count");
+        say_fix(inquiry, NULL, NULL,
+                "Size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor");
+    } else {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "The block's threads need more registers than a multiprocessor has.");
+        say_fix(inquiry, NULL, NULL,
+                "Use fewer threads a block, or give the kernel __launch_bounds__");
+    }
+    return true;
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "no-kernel-image",
+        .title = "A library has no code for this GPU",
+        .description =
+            "The finding compares the GPU's compute capability with the architectures in the "
+            "library that was really loaded. Some NCCL releases notice this as they start, go on, "
+            "and fail at their first launch; the two failures are then shown as one.",
+        .apis = RULE_CUDA,
+        .codes = {GPU_INVALID_DEVICE_FUNCTION, GPU_NO_KERNEL_IMAGE},
+        .explain = explain_no_image,
+    },
+    {
+        .id = "ptx-not-compiled",
+        .title = "The driver cannot compile a kernel's PTX",
+        .description = "Usually the PTX is from a newer toolkit than the driver. Compatibility "
+                       "between minor versions of CUDA does not cover PTX.",
+        .apis = RULE_CUDA,
+        .codes = {GPU_INVALID_PTX, GPU_JIT_NOT_FOUND, GPU_UNSUPPORTED_PTX, GPU_JIT_DISABLED},
+        .explain = explain_ptx,
+    },
+    {
+        .id = "launch-shape",
+        .title = "A launch's grid or block is empty or too large",
+        .description = "An empty tensor gives an empty grid, and a large batch can overflow the "
+                       "grid's y or z. The finding says which limit the arguments break.",
+        .apis = RULE_GPU,
+        .codes = {GPU_INVALID_CONFIGURATION, GPU_INVALID_VALUE},
+        .explain = explain_shape,
+    },
+    {
+        .id = "launch-shared-memory",
+        .title = "A kernel wants more shared memory than it may have",
+        .description = "Kernels tuned for data-centre GPUs often exceed what others have, and any "
+                       "kernel must opt in above 48 KiB.",
+        .apis = RULE_CUDA,
+        .calls = "*Launch* *FuncSetAttribute",
+        .codes = {GPU_INVALID_VALUE},
+        .explain = explain_shared_memory,
+    },
+    {
+        .id = "launch-resources",
+        .title = "A launch needs more registers or multiprocessors than there are",
+        .description = "The block is too large for the kernel's registers, or a cooperative grid "
+                       "for the GPU.",
+        .apis = RULE_GPU,
+        .codes = {GPU_LAUNCH_OUT_OF_RESOURCES, GPU_COOPERATIVE_TOO_LARGE},
+        .explain = explain_resources,
+    },
+};
+RULE_FAMILY(kernel, "Loading and launching kernels", rules);

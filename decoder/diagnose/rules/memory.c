@@ -1,0 +1,216 @@
+/* Out of memory, and who holds it. */
+#include "decoder/analyse/holders.h"
+#include "decoder/diagnose/failure_rule.h"
+#include "include/gpu_name.h"
+
+enum {
+    HOLDERS_SHOWN = 4,
+    FRAMES_SHOWN = 3,
+};
+
+struct usage {
+    uint64_t asked, held, capacity; /* 0 where unknown */
+    const char *largest;            /* the library that holds most, or NULL */
+};
+
+static const char *place_of(struct arena *arena, const struct memory_holder *holder)
+{
+    const char *python = words_python(arena, holder->python);
+    if (python || !holder->site || !holder->site->stack)
+        return python;
+    struct words functions = {0};
+    const struct stack *stack = holder->site->stack;
+    for (size_t i = 0; i < stack->frames.count && functions.list.count < FRAMES_SHOWN; i++) {
+        const char *function = stack->frames.items[i].function;
+        if (!function || !function[0])
+            continue;
+        *LIST_ADD(arena, &functions.list) =
+            arena_copy(arena, function, 1 + strcspn(function + 1, "(<"));
+        if (text_same(function, "main"))
+            break;
+    }
+    return functions.list.count ? words_join(arena, &functions, " < ") : NULL;
+}
+
+static struct usage say_usage(struct inquiry *inquiry)
+{
+    struct arena *arena = inquiry->arena;
+    struct holdings holdings = {0};
+    holders_find(arena, inquiry->process, &holdings);
+    const struct value *asked = call_role(inquiry->incident->call, API_ROLE_BYTES);
+    if (!asked)
+        asked = call_role(needs_innermost(inquiry), API_ROLE_BYTES);
+    int64_t capacity = facts_number(needs_gpu(inquiry, FACT_GPU_MEMORY));
+    struct usage usage = {.asked = asked ? asked->number : 0,
+                          .held = holdings.total,
+                          .capacity = capacity > 0 ? (uint64_t)capacity : 0};
+    if (usage.asked)
+        say_evidence(inquiry, "asked for %s", words_bytes(arena, usage.asked));
+    if (usage.capacity && inquiry->process->origin == ORIGIN_TRACE)
+        say_evidence(inquiry, "this process held %s, and the GPU has %s",
+                     words_bytes(arena, usage.held), words_bytes(arena, usage.capacity));
+    for (size_t i = 0; i < holdings.libraries.count && i < HOLDERS_SHOWN; i++) {
+        const struct library_holding *holding = &holdings.libraries.items[i];
+        const char *place = place_of(arena, holding->largest);
+        say_evidence(inquiry, "%s held %s%s", holding->library, words_bytes(arena, holding->bytes),
+                     place ? arena_printf(arena, ", %s of it from %s",
+                                          words_bytes(arena, holding->largest_bytes), place)
+                           : "");
+    }
+    usage.largest = holdings.libraries.count ? holdings.libraries.items[0].library : NULL;
+    return usage;
+}
+
+/* Contexts, kernels and fragmentation take some, but not half of a GPU. */
+static bool is_held_elsewhere(const struct inquiry *inquiry, struct usage usage)
+{
+    return inquiry->process->origin == ORIGIN_TRACE && usage.capacity &&
+           usage.asked < usage.capacity && usage.held + usage.asked < usage.capacity / 2;
+}
+
+static void fix_by_using_less(struct inquiry *inquiry)
+{
+    say_fix(inquiry, NULL, "slower",
+            "Use less: a smaller batch or sequence, activation checkpointing, or sharding");
+}
+
+static bool explain_pinned(struct inquiry *inquiry)
+{
+    say_why(inquiry, CONFIDENCE_LIKELY,
+            "It is pinned host memory that ran out, and not the GPU's.");
+    int64_t size = call_number(inquiry->call, "size", call_number(inquiry->call, "bytesize", 0));
+    if (size > 0)
+        say_evidence(inquiry, "asked for %s", words_bytes(inquiry->arena, (uint64_t)size));
+    if (fact_is(inquiry, HOST_WSL, "1"))
+        say_evidence(inquiry, "this is WSL2, which limits pinned memory");
+    say_fix(inquiry, NULL, "slower copies",
+            "Pin less: fewer loader workers, less offloading, or pin_memory=False");
+    say_fix(inquiry, NULL, NULL, "Raise the job's memory limit");
+    return true;
+}
+
+static bool explain_mig(struct inquiry *inquiry)
+{
+    const char *name = needs_gpu(inquiry, FACT_GPU_NAME);
+    if (!name || !gpu_name_is_mig(name))
+        return false;
+    say_why(inquiry, CONFIDENCE_LIKELY,
+            "This MIG instance is out of memory. PyTorch may report that as an internal NVML "
+            "assertion, "
+            "because it may not query the GPU for its message.");
+    say_evidence(inquiry, "GPU %s", name);
+    say_usage(inquiry);
+    fix_by_using_less(inquiry);
+    say_fix(inquiry, WHO_SCHEDULES, NULL, "Use a larger MIG profile, or a whole GPU");
+    return true;
+}
+
+static bool explain_nccl_starved(struct inquiry *inquiry)
+{
+    if (!inquiry->incident->in_nccl)
+        return false;
+    struct usage usage = say_usage(inquiry);
+    if (is_held_elsewhere(inquiry, usage) || words_match("libnccl* librccl*", usage.largest))
+        return false;
+    say_why(
+        inquiry, usage.largest ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,
+        "NCCL allocates its buffers itself, often at first use, and the application had taken the "
+        "GPU's memory by then. A framework's cache is not given back for NCCL.");
+    say_fix(inquiry, NULL, NULL,
+            "Call torch.cuda.empty_cache(), or its like, before this NCCL call");
+    say_fix(inquiry, NULL, NULL, "Create and use every communicator before the model is loaded");
+    say_fix(inquiry, NULL, NULL,
+            "Lower the framework's share of the GPU, such as gpu_memory_utilization");
+    return true;
+}
+
+static bool explain_out_of_memory(struct inquiry *inquiry)
+{
+    struct usage usage = say_usage(inquiry);
+    if (usage.capacity && usage.asked > usage.capacity) {
+        say_why(inquiry, CONFIDENCE_CERTAIN, "This one request is larger than the whole GPU.");
+        say_fix(inquiry, NULL, NULL,
+                "Check the shape that this size comes from, or split the work");
+    } else if (is_held_elsewhere(inquiry, usage)) {
+        say_why(
+            inquiry, CONFIDENCE_POSSIBLE,
+            "This process's traced allocations fill less than half of the GPU, so something else "
+            "may hold the rest.");
+        say_fix(
+            inquiry, NULL, NULL,
+            "Look in nvidia-smi for other processes on this GPU, such as ranks that all chose it");
+    } else {
+        say_why(inquiry, CONFIDENCE_LIKELY, "The GPU's memory is full.");
+        fix_by_using_less(inquiry);
+        say_fix(inquiry, WHO_SCHEDULES, NULL, "Use a GPU with more memory");
+    }
+    return true;
+}
+
+static void amend_with_neighbours(struct inquiry *inquiry)
+{
+    const struct finding *finding = inquiry->finding;
+    if (!finding->call || !inquiry->process || !call_gave(finding->call, GPU_OUT_OF_MEMORY) ||
+        text_same(finding->rule, "out-of-pinned-memory"))
+        return;
+    const char *uuid =
+        facts_gpu(inquiry->process, facts_device(inquiry->process, finding->call), FACT_GPU_UUID);
+    const struct job *job = inquiry->verdict->job;
+    for (size_t i = 0, shown = 0; uuid && i < job->processes.count && shown < HOLDERS_SHOWN; i++) {
+        const struct process *other = job->processes.items[i];
+        if (other == inquiry->process || !other->memory.count ||
+            process_end_ns(other) < finding->call->time_ns - 2 * SECOND_NS ||
+            !text_same(uuid, facts_gpu(other, facts_device(other, NULL), FACT_GPU_UUID)))
+            continue;
+        struct holdings holdings = {0};
+        holders_find(inquiry->arena, other, &holdings);
+        say_evidence(inquiry, "%s used the same GPU, and last held %s",
+                     words_process(inquiry->arena, other),
+                     words_bytes(inquiry->arena, holdings.total));
+        shown++;
+    }
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "out-of-pinned-memory",
+        .title = "Pinned host memory ran out",
+        .description = "The code is the same as for the GPU's memory, and the cure is not.",
+        .apis = RULE_GPU,
+        .calls = "*HostAlloc *MallocHost *AllocHost *HostMalloc *HostRegister",
+        .codes = {GPU_OUT_OF_MEMORY},
+        .explain = explain_pinned,
+    },
+    {
+        .id = "out-of-memory-nccl",
+        .title = "The application left no memory for NCCL",
+        .description =
+            "NCCL allocates outside the framework's cache, often only at a first "
+            "collective. On its proxy thread the failure reaches the user as an internal "
+            "or a remote error.",
+        .apis = RULE_GPU,
+        .codes = {GPU_OUT_OF_MEMORY},
+        .explain = explain_nccl_starved,
+    },
+    {
+        .id = "out-of-memory-mig",
+        .title = "A MIG instance is out of memory",
+        .description =
+            "PyTorch can turn this into an internal assertion that asks for a bug report.",
+        .apis = RULE_CUDA,
+        .codes = {GPU_OUT_OF_MEMORY},
+        .explain = explain_mig,
+    },
+    {
+        .id = "out-of-memory",
+        .title = "The GPU is out of memory",
+        .description = "The finding shows the request, what each library held and from where, and "
+                       "the job's other processes on that GPU. A failed allocation that a retry "
+                       "cured is not blamed.",
+        .apis = RULE_GPU,
+        .codes = {GPU_OUT_OF_MEMORY},
+        .explain = explain_out_of_memory,
+        .amend = amend_with_neighbours,
+    },
+};
+RULE_FAMILY(memory, "Out of memory", rules);

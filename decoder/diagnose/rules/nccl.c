@@ -1,0 +1,212 @@
+/* NCCL's own errors, where no call beneath it failed. Its message is the evidence. */
+#include "decoder/diagnose/failure_rule.h"
+#include "include/gpu_name.h"
+
+static bool says(const struct inquiry *inquiry, const char *phrases)
+{
+    return words_mention(needs_message(inquiry), phrases);
+}
+
+static const struct call *last_device_choice(const struct inquiry *inquiry)
+{
+    const struct call *last = NULL;
+    struct call_walk walk = {.process = inquiry->process};
+    for (const struct call *call; (call = call_walk_next(&walk));) {
+        if (call_action(call) == API_ACTION_SET_DEVICE && call->depth == 0 &&
+            call_succeeded(call) && call->time_ns <= inquiry->call->time_ns &&
+            !call_made_by_nccl(call) && (!last || call->time_ns > last->time_ns))
+            last = call;
+    }
+    return last;
+}
+
+static bool explain_duplicate(struct inquiry *inquiry)
+{
+    if (!says(inquiry, "Duplicate GPU|using the same GPU"))
+        return false;
+    const char *name = needs_gpu(inquiry, FACT_GPU_NAME);
+    int64_t visible = facts_number(needs_say_fact(inquiry, "GPUs visible:", FACT_GPU_COUNT));
+    int64_t local_ranks = facts_number(facts_setting(inquiry->process, "LOCAL_WORLD_SIZE"));
+    bool hidden = needs_say_setting(inquiry, "CUDA_VISIBLE_DEVICES") != NULL;
+    needs_say_gpu(inquiry, "bus id", FACT_GPU_BUS_ID);
+    if (name && gpu_name_is_mig(name)) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "These ranks are on MIG instances of one card, which NCCL takes for one GPU.");
+        say_fix(inquiry, WHO_SCHEDULES, NULL, "Give each rank a whole GPU");
+    } else if (visible > 0 && (local_ranks > visible || visible == 1)) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "NCCL needs a GPU for each rank, and this node's ranks have too few between them.");
+        say_fix(inquiry, NULL, NULL, "Start no more ranks on a node than it has GPUs");
+        if (hidden)
+            say_fix(inquiry, NULL, NULL,
+                    "Widen CUDA_VISIBLE_DEVICES, or give each rank its own value");
+    } else {
+        const struct call *choice = last_device_choice(inquiry);
+        say_why(inquiry, visible > 0 ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY,
+                "Two ranks are on the same GPU%s.",
+                visible <= 0 ? ""
+                : choice     ? ", because both chose it"
+                             : ", the default one, because they chose none");
+        say_related(inquiry, "on the GPU chosen by", choice);
+        say_fix(inquiry, NULL, NULL,
+                "Choose the GPU by local rank before any NCCL call, as with "
+                "torch.cuda.set_device(local_rank), "
+                "and remove any fixed choice");
+    }
+    say_no_effect(inquiry, TRANSPORT_SETTINGS);
+    return true;
+}
+
+static bool explain_disagreement(struct inquiry *inquiry)
+{
+    if (says(inquiry, "Mismatched NCCL version")) {
+        say_why(inquiry, CONFIDENCE_CERTAIN, "The ranks run different versions of NCCL.");
+        needs_say_fact(inquiry, "this rank's is", FACT_NCCL_PATH);
+        say_fix(inquiry, WHO_IMAGE, NULL, "Use one image, and one NCCL, on every node");
+    } else if (says(inquiry, "Message truncated|mismatch in rank count|already checked in|mismatch "
+                             "in info")) {
+        say_why(
+            inquiry, CONFIDENCE_POSSIBLE,
+            "The ranks disagree on something that they must share: NCCL's version or settings, the "
+            "number of ranks, or a collective's size.");
+        say_fix(inquiry, NULL, NULL,
+                "Compare the ranks' NCCL versions, NCCL_ variables and arguments");
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool explain_no_nvml(struct inquiry *inquiry)
+{
+    if (!says(inquiry, "libnvidia-ml|nvmlInit") &&
+        !words_match("nvmlInit*", call_name(inquiry->call)))
+        return false;
+    if (!inquiry->incident->in_nccl && call_library(inquiry->call) != API_NCCL)
+        return false;
+    say_why(inquiry, CONFIDENCE_LIKELY,
+            "NCCL needs NVML to learn the topology, and NVML is missing or does not start.");
+    needs_say_fact(inquiry, "kernel module", HOST_NVIDIA_VERSION);
+    say_fix(inquiry, NULL, NULL, "In a container, include utility in NVIDIA_DRIVER_CAPABILITIES");
+    say_fix(inquiry, WHO_ADMIN, NULL,
+            "If the driver was upgraded, reboot, and recreate the container");
+    say_check(inquiry, "nvidia-smi works from where the job runs");
+    return true;
+}
+
+static bool explain_unseen(struct inquiry *inquiry)
+{
+    const char *gap = fact_of(inquiry, FACT_NCCL_RUNTIME_GAP);
+    bool no_pools = says(inquiry, "operation not supported") &&
+                    call_sets_up_communicator(inquiry->call) &&
+                    facts_nccl_version(inquiry->process) >= VERSION(2, 23, 0) &&
+                    needs_attribute(inquiry, "memory_pools_supported") == 0;
+    if (no_pools) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "A CUDA call that was not traced failed inside NCCL, probably cudaMemPoolCreate: "
+                "this GPU has no "
+                "memory pools, and NCCL 2.23 and later always create one.");
+        needs_say_attribute(inquiry, "memory_pools_supported");
+        say_fix(inquiry, NULL, NULL, "See tracedump rules vgpu-unified-memory-off");
+    } else {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "A CUDA call failed inside NCCL, and this evidence does not show which.");
+    }
+    if (gap)
+        say_evidence(inquiry, "NCCL's own runtime was not watched: %s", gap);
+    say_fix(inquiry, NULL, NULL,
+            "Run with NCCL_DEBUG=INFO and give that log to tracedump, which names the call from "
+            "its line");
+    return true;
+}
+
+static bool explain_peer_lost(struct inquiry *inquiry)
+{
+    if (!inquiry->incident->from_peer)
+        return false;
+    const struct analysis *analysis = inquiry->analysis;
+    bool refused = says(inquiry, "refused");
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "%s The reason is not in this rank, and no other rank here shows it.",
+            refused ? "Nothing listens at a peer's address: it has gone, or the address is wrong."
+                    : "A peer went away, or the network between them failed.");
+    if (analysis->missing_ranks.count) {
+        const char *missing = words_ranks(inquiry->arena, analysis->missing_ranks.items,
+                                          analysis->missing_ranks.count);
+        say_evidence(inquiry, "there is nothing from %s", missing);
+        say_fix(inquiry, NULL, NULL, "Find out how %s ended, and add the traces or logs", missing);
+    } else {
+        say_fix(inquiry, NULL, NULL, "Find the rank that ended first, and read its output");
+    }
+    say_fix(inquiry, WHO_NETWORK, NULL,
+            "If every rank was alive, check the link and the firewall to the peer");
+    return true;
+}
+
+static bool explain_misuse(struct inquiry *inquiry)
+{
+    say_why(inquiry, CONFIDENCE_LIKELY, "NCCL rejected the call itself, and no GPU call failed.%s",
+            needs_message(inquiry) ? " Its message says what it objects to." : "");
+    if (!needs_message(inquiry))
+        say_fix(inquiry, NULL, NULL, "Run with NCCL_DEBUG=WARN for NCCL's reason");
+    say_fix(inquiry, NULL, NULL,
+            "Check this call's arguments, the current device, and the job's NCCL_ variables");
+    return true;
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "duplicate-gpu",
+        .title = "Two ranks of a communicator are on one GPU",
+        .description =
+            "They chose the same one or none, there are more ranks than GPUs, or they "
+            "have MIG instances of one card. The finding says which, and shows the stack "
+            "that chose the GPU.",
+        .apis = RULE_NCCL,
+        .explain = explain_duplicate,
+    },
+    {
+        .id = "nccl-ranks-disagree",
+        .title = "Ranks differ in NCCL's version, settings or size",
+        .description = "NCCL notices this when a message from a peer is not what it expected.",
+        .apis = RULE_NCCL,
+        .explain = explain_disagreement,
+    },
+    {
+        .id = "nvml-unavailable",
+        .title = "NCCL cannot use NVML",
+        .description =
+            "Unlike its plugins, NVML is not optional for NCCL. A container gets it with "
+            "the `utility` capability.",
+        .apis = RULE_NCCL | RULE_API(API_NVML),
+        .explain = explain_no_nvml,
+    },
+    {
+        .id = "peer-lost",
+        .title = "NCCL lost a peer, and nothing shows why",
+        .description = "Such errors are consequences whenever another rank is seen to fail or end "
+                       "first. This is what remains when that rank's trace is missing, or the "
+                       "network failed.",
+        .apis = RULE_NCCL | RULE_API(API_VERBS),
+        .explain = explain_peer_lost,
+    },
+    {
+        .id = "nccl-cuda-call-unseen",
+        .title = "A CUDA call that was not traced failed inside NCCL",
+        .description = "The error began in NCCL's own runtime while that was not watched. NCCL's "
+                       "log gives a file and line, from which `tracedump` names the call.",
+        .apis = RULE_NCCL,
+        .codes = {NCCL_UNHANDLED_CUDA_ERROR},
+        .explain = explain_unseen,
+    },
+    {
+        .id = "nccl-call-rejected",
+        .title = "NCCL rejects an argument or a use",
+        .description = "A root or a rank is out of range, a buffer is on another device, calls are "
+                       "in the wrong order, or a setting cannot be met.",
+        .apis = RULE_NCCL,
+        .codes = {NCCL_INVALID_ARGUMENT, NCCL_INVALID_USAGE},
+        .explain = explain_misuse,
+    },
+};
+RULE_FAMILY(nccl, "NCCL's own errors", rules);

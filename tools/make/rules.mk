@@ -1,0 +1,3 @@
+# The page of rules is written from their own descriptions. A test holds it current.
+docs/rules.md: $(BUILD)/tracedump
+	$< rules --markdown >$@
