@@ -72,8 +72,12 @@ struct python_thread {
 struct collectives {
     LIST(struct communicator *) communicators; /* by time, so parents come first */
     LIST(struct lane *) lanes;
-    /* In the order issued: the newest that are unfinished, and a few before them. */
+    /* In the order issued: those that are unfinished, and the newest of the rest. */
     LIST(struct operation) operations;
+    bool operations_left_out; /* there were too many unfinished ones to keep */
+    /* When it last issued an operation or made a communicator: it had moved on from any abort
+     * before. */
+    int64_t last_work_ns;
     uint64_t stall_count;
     int64_t stall_since_ns, stall_ended_ns; /* of the last */
     LIST(struct python_thread) python_threads;

@@ -73,7 +73,8 @@ def test_every_pattern_for_values_matches_one(all_facts):
                 struct = argument.type.lstrip("*&").removeprefix("struct:")
                 if struct in facts.structs:
                     places.update(f"{place}.{leaf.name}" for leaf in leaves(facts, struct))
-    lists = ["ARRAYS", "INPUTS", "OMITTED", "COUNTS", "KERNELS", "STRUCT_OUTPUTS", "STRUCT_ADDRESSES", "FLAGS"]
+    lists = ("ARRAYS", "INPUTS", "OMITTED", "COUNTS", "KERNELS", "FLAGS")
+    lists += ("STRUCT_OUTPUTS", "STRUCT_ADDRESSES")
     patterns = [pattern for name in lists for pattern in getattr(value_notes, name)]
     assert not [p for p in patterns if not any(map(re.compile(p).fullmatch, places))]
 

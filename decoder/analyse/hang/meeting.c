@@ -131,10 +131,13 @@ static struct meeting_key join_key(const struct member *member)
                                 1, 0};
 }
 
-static bool is_joining(const struct communicator *communicator)
+static bool is_joining(const struct member *member)
 {
-    return !communicator->ready_ns &&
-           !(communicator->flags & (TRACE_COMM_FAILED | TRACE_COMM_DESTROYED));
+    const struct communicator *communicator = member->communicator;
+    if (communicator->flags & TRACE_COMM_ABORTED)
+        return !communicator->ready_ns &&
+               communicator->end_ns >= member->process->collectives.last_work_ns;
+    return !communicator->ready_ns && !communicator->end_ns;
 }
 
 /* Each meeting must be open before the ranks that have finished it are added. */
@@ -143,7 +146,7 @@ static void open_meetings(struct builder *builder, const struct collectives *col
 {
     for (size_t i = 0; i < collectives->communicators.count; i++) {
         struct meeting_key key = join_key(&members[i]);
-        if (is_joining(members[i].communicator))
+        if (is_joining(&members[i]))
             open_meeting(builder, &key, members[i].clique);
     }
     for (size_t i = 0; i < collectives->operations.count; i++) {

@@ -1,17 +1,5 @@
 #include "decoder/analyse/hang/vigil.h"
 
-/* When it last began something that shows it had moved on. */
-static int64_t last_work_ns(const struct collectives *collectives)
-{
-    int64_t latest = 0;
-    if (collectives->operations.count)
-        latest = collectives->operations.items[collectives->operations.count - 1].time_ns;
-    for (size_t i = 0; i < collectives->communicators.count; i++)
-        if (collectives->communicators.items[i]->ready_ns > latest)
-            latest = collectives->communicators.items[i]->ready_ns;
-    return latest;
-}
-
 static bool ended_well(const struct process *process)
 {
     return process->ending == ENDING_EXECUTED ||
@@ -19,8 +7,9 @@ static bool ended_well(const struct process *process)
 }
 
 /* A job may stop polling because it learnt of the end in a way that is not traced. */
-static bool lasted(const struct process *process, const struct vigil *vigil, int64_t work_ns)
+static bool lasted(const struct process *process, const struct vigil *vigil)
 {
+    int64_t work_ns = process->collectives.last_work_ns;
     if (!vigil->wait.since_ns)
         return false;
     if (vigil->abort_ns)
@@ -60,7 +49,6 @@ static struct vigil longest_call(const struct process *process)
 static struct vigil longest_for_work(const struct process *process)
 {
     const struct collectives *collectives = &process->collectives;
-    int64_t work_ns = last_work_ns(collectives);
     struct vigil longest = {0};
     for (size_t i = 0; i < collectives->lanes.count; i++) {
         const struct lane *lane = collectives->lanes.items[i];
@@ -68,7 +56,7 @@ static struct vigil longest_for_work(const struct process *process)
                               .abort_ns = lane->abort_ns,
                               .site = lane->wait_site,
                               .python = lane->wait_python};
-        if (lane->finished < lane->awaited && lasted(process, &vigil, work_ns))
+        if (lane->finished < lane->awaited && lasted(process, &vigil))
             keep_longer(&longest, &vigil);
     }
     for (size_t i = 0; i < collectives->communicators.count; i++) {
@@ -76,7 +64,7 @@ static struct vigil longest_for_work(const struct process *process)
         struct vigil vigil = {.wait = communicator->wait};
         if (communicator->flags & TRACE_COMM_ABORTED)
             vigil.abort_ns = communicator->end_ns;
-        if (lasted(process, &vigil, work_ns))
+        if (lasted(process, &vigil))
             keep_longer(&longest, &vigil);
     }
     return longest;
