@@ -26,6 +26,7 @@
     X(memory) \
     X(capture) \
     X(nccl) \
+    X(placement) \
     X(ending)
 // clang-format on
 

@@ -16,7 +16,7 @@ void fallback_explain(struct inquiry *inquiry)
                 "This call needs a feature that this GPU, or its driver, reports that it lacks.");
         needs_say_gpu(inquiry, "GPU", FACT_GPU_NAME);
         needs_say_fact(inquiry, "driver", FACT_DRIVER_VERSION);
-        say_fix(inquiry, WHO_SCHEDULES, NULL, "Run on a GPU that has the feature");
+        say_other_gpu(inquiry, NULL, "Run on a GPU that has the feature");
         say_fix(inquiry, NULL, NULL, "Or turn off the option that makes the caller use it");
     } else if (incident->class == CLASS_CAUSE) {
         say_why(inquiry, incident->confidence, "%s No rule knows why this call failed.",

@@ -59,6 +59,11 @@ struct fix *say_fix(struct inquiry *inquiry, const char *who, const char *cost, 
     return fix;
 }
 
+void say_other_gpu(struct inquiry *inquiry, const char *cost, const char *action)
+{
+    say_fix(inquiry, WHO_SCHEDULES, cost, "%s", action)->other_gpu = true;
+}
+
 void say_check(struct inquiry *inquiry, const char *format, ...)
 {
     FORMAT_INTO(inquiry->finding->check, inquiry->arena, format);

@@ -21,6 +21,8 @@ void say_evidence(struct inquiry *inquiry, const char *format, ...) SAY_FORMAT(2
  * the next fix, for setting its snippet. */
 struct fix *say_fix(struct inquiry *inquiry, const char *who, const char *cost, const char *format,
                     ...) SAY_FORMAT(4);
+/* A fix that another model of GPU provides. One on which other ranks worked is named for it. */
+void say_other_gpu(struct inquiry *inquiry, const char *cost, const char *action);
 /* How to tell that it is cured. */
 void say_check(struct inquiry *inquiry, const char *format, ...) SAY_FORMAT(2);
 /* Of these variables (between spaces), names those that the job set as having no effect. */
@@ -28,7 +30,7 @@ void say_no_effect(struct inquiry *inquiry, const char *variables);
 /* Another call of inquiry->process that the finding is about. NULL is ignored. */
 void say_related(struct inquiry *inquiry, const char *how, const struct call *call);
 
-/* Who must act. A fix for WHO_SCHEDULES is one that another kind of node provides. */
+/* Who must act. */
 #define WHO_ADMIN "node admin"
 #define WHO_HYPERVISOR "hypervisor admin"
 #define WHO_NETWORK "network admin"

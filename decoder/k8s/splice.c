@@ -187,7 +187,7 @@ static int compare_splices(const void *left, const void *right)
 void splice_apply(struct document *document, struct text *output)
 {
     struct splice *splices = document->splices.items;
-    if (splices)
+    if (document->splices.count > 0)
         qsort(splices, document->splices.count, sizeof *splices, compare_splices);
 
     size_t copied = document->start;

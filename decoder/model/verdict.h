@@ -30,6 +30,7 @@ struct fix {
     const char *action;
     const char *cost;    /* or NULL */
     const char *snippet; /* lines to paste, or NULL: the one text with line breaks */
+    bool other_gpu;      /* it is to run on another model of GPU */
 };
 
 /* Another call that the finding is about: the one on the waiting thread, or a later echo. */

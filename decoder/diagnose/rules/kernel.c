@@ -82,7 +82,7 @@ static bool explain_no_image(struct inquiry *inquiry)
         capability ? arena_printf(inquiry->arena, "compute capability %s", capability) : "this GPU",
         inquiry->incident->in_nccl ? "NVCC_GENCODE"
                                    : "TORCH_CUDA_ARCH_LIST or CMAKE_CUDA_ARCHITECTURES");
-    say_fix(inquiry, WHO_SCHEDULES, NULL, "Use nodes with a GPU that it was built for");
+    say_other_gpu(inquiry, NULL, "Use nodes with a GPU that it was built for");
     say_check(inquiry, "cuobjdump --list-elf on the library shows this GPU's architecture");
     if (inquiry->incident->in_nccl)
         say_no_effect(inquiry, TRANSPORT_SETTINGS);
@@ -180,7 +180,7 @@ static bool explain_shared_memory(struct inquiry *inquiry)
                 "The kernel wants %s of shared memory a block, and this GPU has %s.", size,
                 words_bytes(inquiry->arena, (uint64_t)limit));
         say_fix(inquiry, NULL, "slower", "Use smaller tiles or fewer stages");
-        say_fix(inquiry, WHO_SCHEDULES, NULL, "Use the kind of GPU that the kernel was tuned for");
+        say_other_gpu(inquiry, NULL, "Use the kind of GPU that the kernel was tuned for");
     } else {
         say_why(inquiry, CONFIDENCE_POSSIBLE,
                 "The kernel wants %s of shared memory a block, and must opt in above 48 KiB.",

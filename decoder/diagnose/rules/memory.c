@@ -101,7 +101,7 @@ static bool explain_mig(struct inquiry *inquiry)
     say_evidence(inquiry, "GPU %s", name);
     say_usage(inquiry);
     fix_by_using_less(inquiry);
-    say_fix(inquiry, WHO_SCHEDULES, NULL, "Use a larger MIG profile, or a whole GPU");
+    say_other_gpu(inquiry, NULL, "Use a larger MIG profile, or a whole GPU");
     return true;
 }
 
@@ -142,7 +142,7 @@ static bool explain_out_of_memory(struct inquiry *inquiry)
     } else {
         say_why(inquiry, CONFIDENCE_LIKELY, "The GPU's memory is full.");
         fix_by_using_less(inquiry);
-        say_fix(inquiry, WHO_SCHEDULES, NULL, "Use a GPU with more memory");
+        say_other_gpu(inquiry, NULL, "Use a GPU with more memory");
     }
     return true;
 }

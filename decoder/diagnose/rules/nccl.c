@@ -32,7 +32,7 @@ static bool explain_duplicate(struct inquiry *inquiry)
     if (name && gpu_name_is_mig(name)) {
         say_why(inquiry, CONFIDENCE_LIKELY,
                 "These ranks are on MIG instances of one card, which NCCL takes for one GPU.");
-        say_fix(inquiry, WHO_SCHEDULES, NULL, "Give each rank a whole GPU");
+        say_other_gpu(inquiry, NULL, "Give each rank a whole GPU");
     } else if (visible > 0 && (local_ranks > visible || visible == 1)) {
         say_why(inquiry, CONFIDENCE_LIKELY,
                 "NCCL needs a GPU for each rank, and this node's ranks have too few between them.");

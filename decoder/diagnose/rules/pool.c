@@ -137,8 +137,7 @@ static bool explain_vgpu(struct inquiry *inquiry)
                 "Set the vGPU plugin parameter enable_uvm=1; on vSphere that is "
                 "pciPassthru0.cfg.enable_uvm=1, with the VM off");
     fix_in_the_job(inquiry);
-    say_fix(inquiry, WHO_SCHEDULES, NULL,
-            "Use a node whose GPU is passed through, or is not virtual");
+    say_other_gpu(inquiry, NULL, "Use a node whose GPU is passed through, or is not virtual");
     say_how_to_check(inquiry);
     warn_of_loopback(inquiry);
     return true;
@@ -153,7 +152,7 @@ static bool explain_fraction(struct inquiry *inquiry)
             "unified memory. So it has no %s.",
             what_is_lost(inquiry));
     fix_in_the_job(inquiry);
-    say_fix(inquiry, WHO_SCHEDULES, "a larger share of a GPU", "Use a node with a whole GPU");
+    say_other_gpu(inquiry, "a larger share of a GPU", "Use a node with a whole GPU");
     say_how_to_check(inquiry);
     return true;
 }
@@ -175,7 +174,7 @@ static bool explain_no_pools(struct inquiry *inquiry)
                     "pciPassthru0.cfg.enable_uvm=1");
     }
     fix_in_the_job(inquiry);
-    say_fix(inquiry, WHO_SCHEDULES, NULL, "Use a node whose GPU has memory pools");
+    say_other_gpu(inquiry, NULL, "Use a node whose GPU has memory pools");
     say_how_to_check(inquiry);
     return true;
 }
