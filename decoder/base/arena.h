@@ -34,6 +34,18 @@ void arena_free(struct arena *arena);
                                      sizeof *(list)->items),                                       \
      &(list)->items[(list)->count++])
 
+/* Gives an empty list room for exactly `wanted` items. */
+#define LIST_RESERVE(arena, list, wanted)                                                          \
+    ((list)->capacity = (wanted),                                                                  \
+     (list)->items = arena_alloc(arena, (list)->capacity * sizeof *(list)->items))
+
+/* Moves a list whose items are elsewhere into the arena. */
+#define LIST_KEEP(arena, list)                                                                     \
+    ((list)->capacity = (list)->count,                                                             \
+     (list)->items = (list)->count                                                                 \
+                         ? arena_copy(arena, (list)->items, (list)->count * sizeof *(list)->items) \
+                         : NULL)
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 void *arena_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,

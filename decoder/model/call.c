@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "decoder/base/sort.h"
+
 const struct value *call_value(const struct call *call, const char *name)
 {
     for (size_t i = 0; i < call->values.count; i++)
@@ -16,4 +18,13 @@ const struct value *call_role(const struct call *call, enum api_role role)
         if (call->values.items[i].parameter->role == role)
             return &call->values.items[i];
     return NULL;
+}
+
+int call_compare_times(const void *one, const void *other)
+{
+    const struct call *a = one;
+    const struct call *b = other;
+    if (a->time_ns != b->time_ns)
+        return COMPARE(a->time_ns, b->time_ns);
+    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->ordinal, b->ordinal);
 }

@@ -67,7 +67,8 @@ struct site {
 enum call_state {
     CALL_RETURNED,
     CALL_IN_FLIGHT,
-    CALL_UNWOUND
+    CALL_UNWOUND,
+    CALL_RESULT_LOST, /* it ended in a part of the trace that is gone */
 };
 
 struct call {
@@ -91,3 +92,6 @@ struct call {
 
 const struct value *call_value(const struct call *call, const char *name);  /* or NULL */
 const struct value *call_role(const struct call *call, enum api_role role); /* or NULL */
+
+/* For qsort, on calls: by time, then by thread and ordinal. */
+int call_compare_times(const void *one, const void *other);

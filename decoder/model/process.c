@@ -1,9 +1,11 @@
 #include "decoder/model/process.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "decoder/base/memory.h"
 
@@ -40,6 +42,26 @@ void process_set_fact(struct process *process, const char *key, const char *valu
     fact->value = arena_strdup(&process->arena, value);
 }
 
+bool process_ended_unwell(const struct process *process)
+{
+    return process->ending == ENDING_SIGNALLED || process->ending == ENDING_DIED ||
+           (process->ending == ENDING_EXITED && process->status != 0);
+}
+
+void process_add_ending(struct text *text, const struct process *process)
+{
+    static const char *const phrases[] = {
+        [ENDING_UNKNOWN] = "no end recorded",   [ENDING_ALIVE] = "alive when last seen",
+        [ENDING_EXITED] = "exited with status", [ENDING_SIGNALLED] = "killed by signal",
+        [ENDING_DIED] = "ended abruptly",       [ENDING_EXECUTED] = "became another program",
+    };
+    text_add(text, phrases[process->ending]);
+    if (process->ending == ENDING_EXITED || process->ending == ENDING_SIGNALLED)
+        text_add_format(text, " %d", process->status);
+    if (process->ending == ENDING_SIGNALLED && process->status > 0 && process->status < SIGRTMIN)
+        text_add_format(text, " (%s)", strsignal(process->status));
+}
+
 struct process *process_new(enum origin origin, const char *path)
 {
     struct process *process = memory_zeroed(1, sizeof *process);
@@ -50,8 +72,9 @@ struct process *process_new(enum origin origin, const char *path)
 
 void process_free(struct process *process)
 {
-    if (process)
-        arena_free(&process->arena);
+    if (process->copy_fd)
+        close(process->copy_fd);
+    arena_free(&process->arena);
     free(process);
 }
 

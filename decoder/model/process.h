@@ -1,6 +1,7 @@
 /* What is known of one process, whether from its trace, from a log, or from `doctor`. */
 #pragma once
 
+#include "decoder/base/text.h"
 #include "decoder/model/call.h"
 #include "decoder/model/collectives.h"
 
@@ -47,9 +48,10 @@ enum origin {
 };
 
 struct process {
-    struct arena arena; /* holds everything below */
+    struct arena arena; /* holds what it does not share with the rest of its job */
     enum origin origin;
     const char *path;
+    int copy_fd; /* of a trace that came through a pipe; otherwise 0 */
     uint32_t pid, parent_pid;
     uint64_t trace_id, parent_trace_id;
     int64_t start_ns, last_seen_ns, stall_ns;
@@ -73,6 +75,8 @@ struct process {
     LIST(struct call) history;
 
     uint64_t calls_aged, calls_dropped, records_dropped, stacks_dropped;
+    bool looks_failed;         /* the shim saw a fatal-looking failure, or a stall */
+    bool ring_missing;         /* it is a summary that was published while the job ran */
     LIST(const char *) damage; /* what was wrong with the file */
 };
 
@@ -82,12 +86,18 @@ const char *process_fact(const struct process *process, const char *key_format, 
 /* Copies both. An empty value withdraws the fact. */
 void process_set_fact(struct process *process, const char *key, const char *value);
 
+/* With a status other than 0, by a signal, or abruptly. */
+bool process_ended_unwell(const struct process *process);
+/* Adds "exited with status 1", "ended abruptly" or the like. */
+void process_add_ending(struct text *text, const struct process *process);
+
 /* The processes that belong together: one attempt at one job. */
 struct job {
     struct arena arena;
     LIST(struct process *) processes;
-    LIST(const char *) notes; /* about the inputs, for the verdict to pass on */
-    struct logs *logs;        /* what read/log/ has gathered, until log_finish */
+    LIST(struct stack *) stacks; /* every native stack of its traces, each once */
+    LIST(const char *) notes;    /* about the inputs, for the verdict to pass on */
+    struct logs *logs;           /* what read/log/ has gathered, until log_finish */
     bool had_logs;
 };
 

@@ -1,0 +1,38 @@
+/* The steps that the commands which read traces share: read, symbolize, diagnose. */
+#pragma once
+
+#include "decoder/commands/arguments.h"
+#include "decoder/model/verdict.h"
+#include "decoder/read/load.h"
+#include "decoder/render/page.h"
+
+/* Rows for a command's table of options. */
+// clang-format off
+#define OPTION_COLOR {"color", "WHEN", "always, never, or auto (on a terminal, without NO_COLOR)", 0}
+#define OPTION_RUN {"run", "N", "the Nth newest run in the folder", 0}
+#define OPTION_SYSROOT {"sysroot", "DIR", "where the job's binaries or debug files are", 0}
+// clang-format on
+
+/* It must not move. */
+struct report {
+    struct load load;
+    struct verdict verdict;
+};
+
+/* Each is false after a line on bad usage. */
+bool report_request(const struct arguments *arguments, struct load_request *request); /* --run */
+bool report_sysroot(const struct arguments *arguments, const char **sysroot);
+bool report_page(const struct arguments *arguments, FILE *file, struct page *page); /* --color */
+
+/* The verdict on the operands, heeding --run and --sysroot. False, after a line that says why, if
+ * there is none. Either way, end with report_free. */
+bool report_make(struct report *report, const struct arguments *arguments);
+
+/* The same, for a report whose load is done. */
+void report_diagnose(struct report *report, const char *sysroot);
+
+int report_exit_status(const struct report *report);
+void report_free(struct report *report);
+
+/* Prints on stderr the damage that reading the job's traces has come across. */
+void report_damage(const struct job *job);

@@ -1,0 +1,160 @@
+#include "decoder/read/crews.h"
+
+#include "decoder/base/map.h"
+#include "decoder/read/ranks.h"
+#include "include/facts.h"
+
+/* One use of a unique id. With NCCL_COMM_ID, every restart of a job has the same one. */
+struct meeting {
+    struct member *first;
+    uint64_t number;
+};
+
+struct forming {
+    struct arena *arena;
+    struct map by_trace_id, by_pid; /* members */
+    struct map meetings;            /* by unique id */
+    struct map seats;               /* members, by meeting and rank */
+    uint64_t meeting_count;
+};
+
+static struct member *leader_of(struct member *member)
+{
+    while (member->link != member) {
+        member->link = member->link->link;
+        member = member->link;
+    }
+    return member;
+}
+
+static void join(struct member *one, struct member *other)
+{
+    leader_of(one)->link = leader_of(other);
+}
+
+static void **seat_of(struct forming *forming, const struct meeting *meeting, int rank)
+{
+    uint64_t key[] = {meeting->number, (uint64_t)rank};
+    return map_slot(&forming->seats, key, sizeof key);
+}
+
+/* Two live processes may both claim a rank by mistake; one that comes after is a restart. */
+static bool replaces(const struct member *member, const struct member *holder)
+{
+    return holder && holder != member && holder->process->last_seen_ns < member->process->start_ns;
+}
+
+static void meet(struct forming *forming, struct member *member,
+                 const struct membership *membership)
+{
+    void **slot = map_slot_number(&forming->meetings, membership->id);
+    struct meeting *meeting = *slot;
+    if (!meeting || replaces(member, *seat_of(forming, meeting, membership->rank))) {
+        meeting = ARENA_NEW(forming->arena, struct meeting);
+        *meeting = (struct meeting){member, ++forming->meeting_count};
+        *slot = meeting;
+    }
+    *seat_of(forming, meeting, membership->rank) = member;
+    join(member, meeting->first);
+}
+
+static void join_communicators(struct forming *forming, struct member *member)
+{
+    const struct process *process = member->process;
+    uint64_t widest_id = 0;
+    for (size_t i = 0; i < process->milestones.count; i++) {
+        struct membership membership;
+        if (!ranks_membership(&process->milestones.items[i], &membership))
+            continue;
+        if (membership.size > member->nccl_size) {
+            member->nccl_size = membership.size;
+            member->nccl_rank = membership.rank < 0 ? 0 : membership.rank;
+            member->nccl_rank_count = 0;
+            widest_id = membership.id;
+        }
+        if (membership.size == member->nccl_size && membership.id == widest_id &&
+            member->nccl_rank_count < membership.size)
+            member->nccl_rank_count += membership.rank < 0 ? membership.size : 1;
+        if (membership.id)
+            meet(forming, member, &membership);
+    }
+}
+
+static void **pid_slot(struct forming *forming, const struct process *process, uint32_t pid)
+{
+    const char *host = process_fact(process, FACT_HOST);
+    return map_slot_text(&forming->by_pid,
+                         arena_printf(forming->arena, "%u %s", pid, host ? host : ""));
+}
+
+/* Pids are reused, above all in containers, so the parent must have been alive at the time. */
+static struct member *find_parent(struct forming *forming, const struct process *process)
+{
+    static const int64_t heartbeat_slack_ns = INT64_C(2000000000);
+    static const int64_t exec_slack_ns = INT64_C(600000000000);
+    struct member *before = *pid_slot(forming, process, process->pid);
+    if (before && before->process->ending == ENDING_EXECUTED &&
+        process->start_ns - before->process->last_seen_ns < exec_slack_ns)
+        return before;
+    if (process->parent_trace_id)
+        return map_get_number(&forming->by_trace_id, process->parent_trace_id);
+    struct member *parent = *pid_slot(forming, process, process->parent_pid);
+    if (!parent || process->start_ns - parent->process->last_seen_ns > heartbeat_slack_ns)
+        return NULL;
+    return parent;
+}
+
+static void add_member(struct forming *forming, struct member *member, struct process *process)
+{
+    *member = (struct member){
+        .process = process,
+        .parent = find_parent(forming, process),
+        .link = member,
+        .label = ranks_label(process, FACT_RANK),
+        .nccl_rank = -1,
+    };
+    *map_slot_number(&forming->by_trace_id, process->trace_id) = member;
+    *pid_slot(forming, process, process->pid) = member;
+    join_communicators(forming, member);
+    if (!member->parent)
+        return;
+    member->helper =
+        !member->nccl_size && (member->label < 0 || member->label == member->parent->label);
+    bool same_rank = member->label >= 0 && member->label == member->parent->label;
+    if (member->helper || same_rank || member->parent->process->pid == process->pid)
+        join(member, member->parent);
+}
+
+static void add_to_crew(struct arena *arena, struct crews *crews, struct member *member)
+{
+    const struct process *process = member->process;
+    struct member *leader = leader_of(member);
+    if (!leader->crew) {
+        leader->crew = ARENA_NEW(arena, struct crew);
+        leader->crew->start_ns = process->start_ns;
+        *LIST_ADD(arena, &crews->all) = leader->crew;
+    }
+    struct crew *crew = member->crew = leader->crew;
+    *LIST_ADD(arena, &crew->members) = member;
+    if (process->last_seen_ns > crew->end_ns)
+        crew->end_ns = process->last_seen_ns;
+    if (member->nccl_size > crew->width)
+        crew->width = member->nccl_size;
+    crew->labelled |= member->label >= 0;
+}
+
+struct crews crews_form(struct arena *arena, struct process **processes, size_t count)
+{
+    struct forming forming = {.arena = arena};
+    struct member *members = arena_alloc(arena, count * sizeof *members);
+    for (size_t i = 0; i < count; i++)
+        add_member(&forming, &members[i], processes[i]);
+    struct crews crews = {0};
+    for (size_t i = 0; i < count; i++)
+        add_to_crew(arena, &crews, &members[i]);
+    map_free(&forming.by_trace_id, NULL);
+    map_free(&forming.by_pid, NULL);
+    map_free(&forming.meetings, NULL);
+    map_free(&forming.seats, NULL);
+    return crews;
+}

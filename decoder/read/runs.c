@@ -1,0 +1,200 @@
+#include "decoder/read/runs.h"
+
+#include "decoder/base/map.h"
+#include "decoder/base/sort.h"
+#include "decoder/base/text.h"
+#include "decoder/read/crews.h"
+#include "decoder/read/ranks.h"
+#include "include/facts.h"
+
+#define MINUTE_NS INT64_C(60000000000)
+/* How far apart ranks of one run may seem, when one dies before the others start or when their
+ * clocks differ. */
+#define LABELLED_SLACK_NS (30 * MINUTE_NS)
+#define UNLABELLED_SLACK_NS MINUTE_NS
+
+struct grouping {
+    struct arena *arena;
+    struct runs runs;
+    struct map claims;     /* by run and rank */
+    struct map child_runs; /* by crew: the newest run of a process that it started */
+};
+
+/* The rank that no other process of its run can have, or -1. */
+static int claim_of(const struct member *member)
+{
+    if (member->helper)
+        return -1;
+    return member->label >= 0 ? member->label : member->nccl_rank;
+}
+
+static bool clashes(const struct grouping *grouping, const struct crew *crew, const struct run *run)
+{
+    for (size_t i = 0; i < crew->members.count; i++) {
+        int claim = claim_of(crew->members.items[i]);
+        uint64_t key[] = {run->number, (uint64_t)claim};
+        if (claim >= 0 && map_get(&grouping->claims, key, sizeof key))
+            return true;
+    }
+    return false;
+}
+
+static bool launchers_differ(const struct process *one, const struct process *other)
+{
+    static const char *const keys[] = {
+        FACT_WORLD_SIZE,
+        FACT_NAMESPACE,
+        FACT_ENV_PREFIX "TORCHELASTIC_RUN_ID",
+        FACT_ENV_PREFIX "SLURM_JOB_ID",
+        FACT_ENV_PREFIX "MASTER_PORT",
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *value = process_fact(one, "%s", keys[i]);
+        const char *other_value = process_fact(other, "%s", keys[i]);
+        if (value && other_value && !text_same(value, other_value))
+            return true;
+    }
+    return false;
+}
+
+static bool same_fact(const struct process *one, const struct process *other, const char *key)
+{
+    return text_same(process_fact(one, "%s", key), process_fact(other, "%s", key));
+}
+
+/* Negative if they overlap. */
+static int64_t gap_between(const struct crew *crew, const struct run *run)
+{
+    int64_t start = crew->start_ns > run->start_ns ? crew->start_ns : run->start_ns;
+    int64_t end = crew->end_ns < run->end_ns ? crew->end_ns : run->end_ns;
+    return start - end;
+}
+
+static bool may_join(const struct grouping *grouping, const struct crew *crew,
+                     const struct run *run)
+{
+    int64_t gap = gap_between(crew, run);
+    if (gap > (crew->labelled ? LABELLED_SLACK_NS : UNLABELLED_SLACK_NS) ||
+        clashes(grouping, crew, run))
+        return false;
+    const struct process *process = crew->members.items[0]->process;
+    if (launchers_differ(process, run->model))
+        return false;
+    if (crew->labelled)
+        return process_fact(run->model, FACT_RANK) || (gap <= 0 && run->rank_count < run->width);
+
+    bool same_program = same_fact(process, run->model, FACT_EXECUTABLE);
+    if (!crew->width && run->rank_count < run->width)
+        return gap <= 0 || same_program;
+    bool siblings =
+        process->parent_pid == run->model->parent_pid && same_fact(process, run->model, FACT_HOST);
+    return gap <= 0 && siblings && same_program;
+}
+
+static struct run *nearest_run(const struct grouping *grouping, const struct crew *crew)
+{
+    struct run *nearest = crew->width ? NULL : map_get(&grouping->child_runs, &crew, sizeof crew);
+    if (nearest && !clashes(grouping, crew, nearest))
+        return nearest;
+    nearest = NULL;
+    for (size_t i = grouping->runs.all.count; i-- > 0;) {
+        struct run *run = grouping->runs.all.items[i];
+        if ((!nearest || gap_between(crew, run) < gap_between(crew, nearest)) &&
+            may_join(grouping, crew, run))
+            nearest = run;
+    }
+    return nearest;
+}
+
+static void add_member(struct grouping *grouping, struct run *run, const struct member *member)
+{
+    *LIST_ADD(grouping->arena, &run->processes) = member->process;
+    run->rank_count += member->nccl_size ? (size_t)member->nccl_rank_count : !member->helper;
+    if (claim_of(member) >= 0) {
+        uint64_t key[] = {run->number, (uint64_t)claim_of(member)};
+        *map_slot(&grouping->claims, key, sizeof key) = run;
+    }
+    if (member->parent) {
+        const struct crew *parents = member->parent->crew;
+        struct run **newest =
+            (struct run **)map_slot(&grouping->child_runs, &parents, sizeof parents);
+        if (!*newest || (*newest)->start_ns < run->start_ns)
+            *newest = run;
+    }
+}
+
+static void place_crew(struct grouping *grouping, const struct crew *crew)
+{
+    struct run *run = nearest_run(grouping, crew);
+    if (!run) {
+        run = ARENA_NEW(grouping->arena, struct run);
+        run->number = grouping->runs.all.count;
+        run->model = crew->members.items[0]->process;
+        *LIST_ADD(grouping->arena, &grouping->runs.all) = run;
+    }
+    if (!run->width && (!run->processes.count || crew->start_ns > run->start_ns)) {
+        run->start_ns = crew->start_ns;
+        run->end_ns = crew->end_ns;
+        run->width = (size_t)crew->width;
+    }
+    for (size_t i = 0; i < crew->members.count; i++)
+        add_member(grouping, run, crew->members.items[i]);
+}
+
+static int compare_starts(const void *one, const void *other)
+{
+    const struct process *a = *(struct process *const *)one;
+    const struct process *b = *(struct process *const *)other;
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                      : COMPARE(a->trace_id, b->trace_id);
+}
+
+static int compare_ranks(const void *one, const void *other)
+{
+    const struct process *a = *(struct process *const *)one;
+    const struct process *b = *(struct process *const *)other;
+    int64_t rank_a = a->ranks.count ? a->ranks.items[0] : INT64_MAX;
+    int64_t rank_b = b->ranks.count ? b->ranks.items[0] : INT64_MAX;
+    return rank_a != rank_b ? COMPARE(rank_a, rank_b) : compare_starts(one, other);
+}
+
+/* Those that say most of themselves go first, so that the others can find their places. */
+static int compare_crews(const void *one, const void *other)
+{
+    const struct crew *a = *(struct crew *const *)one;
+    const struct crew *b = *(struct crew *const *)other;
+    int clues_a = a->width ? 2 : a->labelled;
+    int clues_b = b->width ? 2 : b->labelled;
+    return clues_a != clues_b ? clues_b - clues_a : COMPARE(a->start_ns, b->start_ns);
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    const struct run *a = *(struct run *const *)one;
+    const struct run *b = *(struct run *const *)other;
+    return a->start_ns != b->start_ns ? COMPARE(b->start_ns, a->start_ns)
+                                      : COMPARE(b->number, a->number);
+}
+
+struct runs runs_group(struct arena *arena, struct process **processes, size_t count)
+{
+    SORT(processes, count, compare_starts);
+    struct crews crews = crews_form(arena, processes, count);
+    SORT(crews.all.items, crews.all.count, compare_crews);
+
+    struct grouping grouping = {.arena = arena};
+    for (size_t i = 0; i < crews.all.count; i++)
+        place_crew(&grouping, crews.all.items[i]);
+    map_free(&grouping.claims, NULL);
+    map_free(&grouping.child_runs, NULL);
+
+    struct runs runs = grouping.runs;
+    SORT(runs.all.items, runs.all.count, newest_first);
+    for (size_t i = 0; i < runs.all.count; i++) {
+        struct run *run = runs.all.items[i];
+        run->number = i + 1;
+        ranks_assign(run->processes.items, run->processes.count);
+        SORT(run->processes.items, run->processes.count, compare_ranks);
+    }
+    return runs;
+}

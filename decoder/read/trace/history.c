@@ -1,0 +1,182 @@
+#include "decoder/read/trace/history.h"
+
+#include "decoder/base/memory.h"
+#include "decoder/base/sort.h"
+#include "decoder/read/trace/thread.h"
+
+/* A moment is the time of a failure, or the end. Each thread's calls around each are kept. */
+enum {
+    MOST_MOMENTS = 17,
+    MOST_THREADS = 32,
+    MOST_CALLS = 16384,
+    CALLS_BEFORE = 1024,
+    CALLS_AFTER = 64,
+    BLOCKS_BEFORE = 2,
+};
+
+struct moments {
+    int64_t times[MOST_MOMENTS];
+    size_t count;
+};
+
+struct thread_span {
+    size_t first, length; /* among the trace's places */
+    uint64_t newest_time;
+};
+
+struct reading {
+    struct trace trace;
+    struct kept_calls kept;
+    struct cursor_space space;
+    struct call *calls;
+    size_t call_count;
+    struct map seen; /* thread and ordinal: the windows of two moments may overlap */
+};
+
+static int latest_first(const void *one, const void *other)
+{
+    return COMPARE(*(const int64_t *)other, *(const int64_t *)one);
+}
+
+/* The end, then the latest failures: the early ones of a long run are its harmless probes. */
+static struct moments choose_moments(const struct process *process)
+{
+    int64_t *times = NULL;
+    size_t count = 0;
+    *APPEND(times, count) = INT64_MAX;
+    for (size_t i = 0; i < process->failures.count; i++) {
+        *APPEND(times, count) = process->failures.items[i].first.time_ns;
+        *APPEND(times, count) = process->failures.items[i].last.time_ns;
+    }
+    SORT(times, count, latest_first);
+    struct moments moments = {0};
+    for (size_t i = 0; i < count && moments.count < MOST_MOMENTS; i++)
+        if (i == 0 || times[i] != times[i - 1])
+            moments.times[moments.count++] = times[i];
+    free(times);
+    return moments;
+}
+
+static void keep_call(struct reading *reading, const struct call *call)
+{
+    uint64_t key[] = {call->thread, call->ordinal};
+    void **seen = map_slot(&reading->seen, key, sizeof key);
+    if (*seen)
+        return;
+    *seen = reading;
+    struct call *copy = APPEND(reading->calls, reading->call_count);
+    *copy = *call;
+    values_keep(&reading->trace.file.process->arena, copy);
+}
+
+static void read_window(struct reading *reading, struct cursor *cursor, int64_t moment)
+{
+    const struct trace_file *file = &reading->trace.file;
+    size_t place = cursor->place_count - 1;
+    while (place > 0 && trace_file_time(file, cursor->places[place].time) > moment)
+        place--;
+    if (trace_file_time(file, cursor->places[place].first_time) > moment)
+        return;
+    place = place > BLOCKS_BEFORE ? place - BLOCKS_BEFORE : 0;
+
+    size_t before = 0;
+    int64_t time;
+    for (cursor_seek(cursor, place); cursor_peek(cursor, &time) && time <= moment; before++)
+        cursor_skip(cursor);
+    cursor_seek(cursor, place);
+    for (size_t i = 0; i < before + CALLS_AFTER && cursor_peek(cursor, &time); i++) {
+        uint64_t lost;
+        if (i + CALLS_BEFORE < before)
+            cursor_skip(cursor);
+        else
+            keep_call(reading, cursor_next(cursor, &reading->space, &lost));
+    }
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    return COMPARE(((const struct thread_span *)other)->newest_time,
+                   ((const struct thread_span *)one)->newest_time);
+}
+
+static struct thread_span *list_threads(const struct trace *trace, size_t *count)
+{
+    struct thread_span *spans = NULL;
+    *count = 0;
+    for (size_t first = 0; first < trace->place_count;) {
+        size_t length = trace_thread_length(trace, first);
+        *APPEND(spans, *count) =
+            (struct thread_span){first, length, trace->places[first + length - 1].time};
+        first += length;
+    }
+    SORT(spans, *count, newest_first);
+    return spans;
+}
+
+/* The ring may hold a thread that has ended, or more of one that is live. A job that is still
+ * running has moved on since its summary, whose threads stay as they were. */
+static void complete_thread(struct reading *reading, const struct thread_span *span)
+{
+    struct process *process = reading->trace.file.process;
+    struct thread thread;
+    if (!thread_read(&reading->trace, &reading->trace.places[span->first], span->length,
+                     reading->kept, &thread))
+        return;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        struct thread *known = &process->threads.items[i];
+        if (known->id == thread.id) {
+            if (known->call_count == thread.call_count)
+                *known = thread;
+            return;
+        }
+    }
+    *LIST_ADD(&process->arena, &process->threads) = thread;
+}
+
+static void read_windows(struct reading *reading, const struct thread_span *spans, size_t count)
+{
+    struct moments moments = choose_moments(reading->trace.file.process);
+    for (size_t moment = 0; moment < moments.count && reading->call_count < MOST_CALLS; moment++) {
+        for (size_t i = 0; i < count; i++) {
+            const struct block_place *places = &reading->trace.places[spans[i].first];
+            struct cursor cursor = {
+                .trace = &reading->trace,
+                .places = places,
+                .place_count = spans[i].length,
+                .kept = cursor_kept_of_thread(reading->kept, places->thread),
+            };
+            read_window(reading, &cursor, moments.times[moment]);
+            cursor_close(&cursor);
+        }
+    }
+}
+
+void history_read(struct process *process, struct pool *pool)
+{
+    struct reading reading = {0};
+    if (trace_open(&reading.trace, process, pool, TRACE_WITH_RING | TRACE_WITH_STACKS))
+        return;
+    reading.kept = cursor_list_kept(process);
+    size_t count;
+    struct thread_span *spans = list_threads(&reading.trace, &count);
+    count = count < MOST_THREADS ? count : MOST_THREADS;
+
+    int64_t last_seen_ns = process->last_seen_ns;
+    for (size_t i = 0; i < count; i++)
+        complete_thread(&reading, &spans[i]);
+    if (process->ending == ENDING_ALIVE)
+        process->last_seen_ns = last_seen_ns;
+    read_windows(&reading, spans, count);
+
+    SORT(reading.calls, reading.call_count, call_compare_times);
+    process->history.items = reading.calls;
+    process->history.count = reading.call_count;
+    LIST_KEEP(&process->arena, &process->history);
+
+    free(spans);
+    free(reading.calls);
+    free(reading.kept.items);
+    map_free(&reading.seen, NULL);
+    block_free(&reading.space.later);
+    trace_close(&reading.trace);
+}

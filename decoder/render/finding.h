@@ -1,0 +1,14 @@
+/* The parts of a finding's text, for the renderers that put them together. */
+#pragma once
+
+#include "decoder/render/verdict.h"
+
+/* Its summary on a line of its own, after `prefix`. */
+void render_finding_heading(struct page *page, const struct finding *finding, const char *prefix);
+
+/* The rest. A brief one has only its groups of ranks. */
+void render_finding_body(struct page *page, const struct finding *finding,
+                         const struct render_options *options, bool brief);
+
+/* "who: action (cost)", not escaped. */
+void render_fix(struct text *text, const struct fix *fix);

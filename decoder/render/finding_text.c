@@ -1,0 +1,316 @@
+#include "decoder/base/escape.h"
+#include "decoder/base/human.h"
+#include "decoder/render/call.h"
+#include "decoder/render/finding.h"
+#include "decoder/render/outline.h"
+#include "decoder/render/stack.h"
+#include "decoder/render/verdict.h"
+
+enum {
+    CALL_INDENT = 2,
+    FRAME_INDENT = 4,
+    LABEL_WIDTH = 14,
+    SNIPPET_INDENT = 4,
+    MOST_RANGES = 6,
+    MOST_GROUPS = 12,
+    GROUP_COLUMN_LIMIT = 36,
+};
+
+static enum stack_view view_of(const struct render_options *options, enum stack_view folded)
+{
+    return options->stacks ? STACK_WHOLE : folded;
+}
+
+static void put_paragraph(struct page *page, size_t indent, enum style style, struct text *text)
+{
+    page_move_to(page, indent);
+    page_wrap(page, style, indent + FRAME_INDENT, text_get(text));
+    page_end_line(page);
+    text_free(text);
+}
+
+static bool in_chain(const struct finding *finding, const struct call *call)
+{
+    for (size_t i = 0; i < finding->chain.count; i++)
+        if (text_same(finding->chain.items[i], call->site->function->name))
+            return true;
+    return false;
+}
+
+/* The Python stack goes under the call that Python made, which may be on another thread. */
+static bool python_is_related(const struct finding *finding)
+{
+    for (size_t i = 0; finding->python && i < finding->related.count; i++)
+        if (finding->related.items[i].call->python == finding->python)
+            return !finding->call || finding->call->python != finding->python;
+    return false;
+}
+
+static void print_call(struct page *page, const struct finding *finding,
+                       const struct render_options *options)
+{
+    const struct call *call = finding->call;
+    const struct stack *python = python_is_related(finding) ? NULL : finding->python;
+    if (call && call->values.count) {
+        struct text text = {0};
+        render_call(&text, call);
+        put_paragraph(page, CALL_INDENT, STYLE_PLAIN, &text);
+    }
+    render_stacks(page, FRAME_INDENT, call ? call->site->stack : NULL,
+                  python || !call ? python : call->python, view_of(options, STACK_CALL));
+}
+
+static bool shares_heading(const struct finding *finding, size_t index, size_t other)
+{
+    return other < finding->related.count &&
+           text_same(finding->related.items[index].how, finding->related.items[other].how);
+}
+
+static void add_call_and_result(struct text *text, const struct call *call, bool with_values)
+{
+    if (with_values)
+        render_call(text, call);
+    else
+        escape_add(text, call->site->function->name);
+    if (call->state == CALL_IN_FLIGHT) {
+        text_add(text, " (in flight)");
+    } else if (call->failed || call->state != CALL_RETURNED) {
+        text_add(text, " → ");
+        render_result(text, call);
+    }
+    if (call->repeat > 1) {
+        text_add(text, " ×");
+        human_add_number(text, call->repeat);
+    }
+}
+
+/* One of several calls under the same words, with its place on the same line. */
+static void print_listed_call(struct page *page, const struct call *call,
+                              const struct render_options *options)
+{
+    struct text text = {0};
+    add_call_and_result(&text, call, true);
+    page_move_to(page, FRAME_INDENT);
+    page_wrap(page, STYLE_PLAIN, 2 * FRAME_INDENT, text_get(&text));
+    text_truncate(&text, 0);
+    if (!options->stacks)
+        render_place(&text, call->site->stack, call->python);
+    if (text.length) {
+        page_wrap(page, STYLE_DIM, 2 * FRAME_INDENT, "  from ");
+        page_wrap(page, STYLE_DIM, 2 * FRAME_INDENT, text_get(&text));
+    }
+    page_end_line(page);
+    text_free(&text);
+    if (options->stacks)
+        render_stacks(page, FRAME_INDENT + CALL_INDENT, call->site->stack, call->python,
+                      STACK_WHOLE);
+}
+
+static void print_related(struct page *page, const struct finding *finding, size_t index,
+                          const struct render_options *options)
+{
+    const struct related_call *related = &finding->related.items[index];
+    const struct call *call = related->call;
+    struct text text = {0};
+    bool continues = shares_heading(finding, index, index - 1);
+    if (continues || shares_heading(finding, index, index + 1)) {
+        if (!continues) {
+            text_add(&text, related->how);
+            put_paragraph(page, CALL_INDENT, STYLE_PLAIN, &text);
+        }
+        print_listed_call(page, call, options);
+        return;
+    }
+    bool led_here = in_chain(finding, call);
+    text_add_format(&text, "%s ", related->how);
+    add_call_and_result(&text, call, !led_here);
+    if (call->site->stack || call->python)
+        text_add(&text, ", called from");
+    put_paragraph(page, CALL_INDENT, STYLE_PLAIN, &text);
+    render_stacks(page, FRAME_INDENT, call->site->stack, call->python,
+                  view_of(options, led_here ? STACK_USER : STACK_BRIEF));
+}
+
+static void add_group_ranks(struct text *text, const struct rank_group *group, size_t count_width)
+{
+    struct text count = {0};
+    human_add_number(&count, group->ranks.count);
+    text_add_spaces(text, count_width - count.length);
+    text_add_format(text, "%s rank%s [", text_get(&count), group->ranks.count == 1 ? " " : "s");
+    human_add_ranks(text, group->ranks.items, group->ranks.count, MOST_RANGES);
+    text_add_char(text, ']');
+    text_free(&count);
+}
+
+static void print_groups(struct page *page, const struct finding *finding,
+                         const struct render_options *options)
+{
+    size_t count =
+        options->all || finding->groups.count < MOST_GROUPS ? finding->groups.count : MOST_GROUPS;
+    struct text text = {0};
+    size_t count_width = 0;
+    for (size_t i = 0; i < count; i++, text_truncate(&text, 0)) {
+        human_add_number(&text, finding->groups.items[i].ranks.count);
+        count_width = text.length > count_width ? text.length : count_width;
+    }
+    size_t column = 0;
+    for (size_t i = 0; i < count; i++, text_truncate(&text, 0)) {
+        add_group_ranks(&text, &finding->groups.items[i], count_width);
+        size_t needed = escape_width(text.data, text.length) + 2 * CALL_INDENT;
+        column = needed > column && needed <= GROUP_COLUMN_LIMIT ? needed : column;
+    }
+    column = column ? column : LABEL_WIDTH;
+    for (size_t i = 0; i < count; i++, text_truncate(&text, 0)) {
+        const struct rank_group *group = &finding->groups.items[i];
+        add_group_ranks(&text, group, count_width);
+        page_move_to(page, CALL_INDENT);
+        page_put(page, STYLE_BOLD, text.data);
+        page_put(page, STYLE_PLAIN, "  ");
+        page_move_to(page, column);
+        page_wrap(page, STYLE_PLAIN, column, group->state);
+        page_end_line(page);
+        if (options->stacks || options->all)
+            render_stacks(page, column, group->stack, group->python, view_of(options, STACK_USER));
+    }
+    if (count < finding->groups.count) {
+        text_add_format(&text, "… and %zu more groups of ranks (--all shows them)",
+                        finding->groups.count - count);
+        put_paragraph(page, CALL_INDENT, STYLE_DIM, &text);
+    }
+    text_free(&text);
+}
+
+static void put_label(struct page *page, const char *label)
+{
+    page_put(page, STYLE_BOLD, label);
+    page_put(page, STYLE_PLAIN, " ");
+    page_move_to(page, LABEL_WIDTH);
+}
+
+static void print_labelled(struct page *page, const char *label, const char *words)
+{
+    if (!words)
+        return;
+    put_label(page, label);
+    page_wrap(page, STYLE_PLAIN, LABEL_WIDTH, words);
+    page_end_line(page);
+}
+
+static void print_joined(struct page *page, const char *label, const char *const *items,
+                         size_t count, const char *separator)
+{
+    struct text text = {0};
+    for (size_t i = 0; i < count; i++) {
+        text_separate(&text, separator);
+        text_add(&text, items[i]);
+    }
+    print_labelled(page, label, text.data);
+    text_free(&text);
+}
+
+/* Line by line, and never wrapped if it is for pasting. */
+static void print_lines(struct page *page, size_t indent, const char *lines, bool wrap)
+{
+    struct text line = {0};
+    while (*lines) {
+        size_t length = strcspn(lines, "\n");
+        text_truncate(&line, 0);
+        text_add_bytes(&line, lines, length);
+        page_move_to(page, indent);
+        page_wrap(page, STYLE_PLAIN, wrap ? indent : SIZE_MAX, line.data);
+        page_end_line(page);
+        lines += length + (lines[length] == '\n');
+    }
+    text_free(&line);
+}
+
+static void print_fixes(struct page *page, const struct finding *finding)
+{
+    for (size_t i = 0; i < finding->fixes.count; i++) {
+        const struct fix *fix = &finding->fixes.items[i];
+        struct text text = {0};
+        put_label(page, i == 0 ? "Fix" : "");
+        if (finding->fixes.count > 1)
+            text_add_format(&text, "%zu. ", i + 1);
+        size_t indent = LABEL_WIDTH + text.length;
+        render_fix(&text, fix);
+        page_wrap(page, STYLE_PLAIN, indent, text_get(&text));
+        page_end_line(page);
+        text_free(&text);
+        if (fix->snippet)
+            print_lines(page, indent + SNIPPET_INDENT, fix->snippet, false);
+    }
+}
+
+void render_fix(struct text *text, const struct fix *fix)
+{
+    if (fix->who)
+        text_add_format(text, "%s: ", fix->who);
+    text_add(text, fix->action);
+    if (fix->cost)
+        text_add_format(text, " (%s)", fix->cost);
+}
+
+static void print_reasons(struct page *page, const struct finding *finding)
+{
+    const char *message = finding->call ? finding->call->message : NULL;
+    bool has_chain = finding->chain.count > 1;
+    if (!has_chain && !message && !finding->why && !finding->evidence.count &&
+        !finding->fixes.count)
+        return;
+    if (finding->call || finding->groups.count || finding->related.count)
+        page_end_line(page);
+    if (has_chain)
+        print_joined(page, "Chain", finding->chain.items, finding->chain.count, " → ");
+    if (message && *message) {
+        put_label(page, "Message");
+        print_lines(page, LABEL_WIDTH, message, true);
+    }
+    char label[sizeof "Why (possible)"];
+    snprintf(label, sizeof label, "Why (%s)", outline_confidence(finding->confidence));
+    print_labelled(page, label, finding->why);
+    print_joined(page, "Evidence", finding->evidence.items, finding->evidence.count, " · ");
+    print_fixes(page, finding);
+    print_labelled(page, "Check", finding->check);
+    print_labelled(page, "No effect", finding->no_effect);
+}
+
+void render_finding_heading(struct page *page, const struct finding *finding, const char *prefix)
+{
+    static const enum style styles[] = {
+        [CLASS_CAUSE] = STYLE_BOLD,
+        [CLASS_CONSEQUENCE] = STYLE_PLAIN,
+        [CLASS_DEGRADED] = STYLE_YELLOW,
+        [CLASS_EXPECTED] = STYLE_PLAIN,
+    };
+    page_wrap(page, STYLE_BOLD, CALL_INDENT, prefix);
+    page_wrap(page, styles[finding->class], CALL_INDENT, finding->summary ? finding->summary : "");
+    if (finding->count > 1 && finding->count != finding->processes.count) {
+        struct text text = {0};
+        text_add(&text, " (");
+        human_add_count(&text, finding->count, "time");
+        text_add_char(&text, ')');
+        page_wrap(page, STYLE_DIM, CALL_INDENT, text.data);
+        text_free(&text);
+    }
+    page_end_line(page);
+}
+
+void render_finding_body(struct page *page, const struct finding *finding,
+                         const struct render_options *options, bool brief)
+{
+    if (!brief && (finding->call || !finding->groups.count))
+        print_call(page, finding, options);
+    for (size_t i = 0; !brief && i < finding->related.count; i++)
+        print_related(page, finding, i, options);
+    print_groups(page, finding, options);
+    if (!brief)
+        print_reasons(page, finding);
+}
+
+void render_finding_text(struct page *page, const struct finding *finding,
+                         const struct render_options *options)
+{
+    render_finding_heading(page, finding, "");
+    render_finding_body(page, finding, options, false);
+}

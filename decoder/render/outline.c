@@ -1,0 +1,75 @@
+#include "decoder/render/outline.h"
+
+#include "decoder/base/map.h"
+#include "include/facts.h"
+
+const char *outline_node(const struct process *process)
+{
+    const char *node = process_fact(process, FACT_NODE);
+    return node ? node : process_fact(process, FACT_HOST);
+}
+
+static void add_times(struct outline *outline, const struct process *process)
+{
+    if (!outline->start_ns || process->start_ns < outline->start_ns)
+        outline->start_ns = process->start_ns;
+    if (process->last_seen_ns > outline->last_seen_ns)
+        outline->last_seen_ns = process->last_seen_ns;
+}
+
+struct outline outline_of(const struct job *job)
+{
+    struct outline outline = {0};
+    struct map ranks = {0};
+    struct map nodes = {0};
+    for (size_t i = 0; job && i < job->processes.count; i++) {
+        const struct process *process = job->processes.items[i];
+        if (outline_node(process))
+            map_slot_text(&nodes, outline_node(process));
+        if (process->origin == ORIGIN_DOCTOR)
+            continue;
+        if (outline.processes++ == 0)
+            outline.first = process;
+        for (size_t r = 0; r < process->ranks.count; r++)
+            map_slot_number(&ranks, (uint64_t)process->ranks.items[r]);
+        if (process->world_size > outline.world_size)
+            outline.world_size = process->world_size;
+        if (process->origin == ORIGIN_TRACE)
+            add_times(&outline, process);
+    }
+    outline.ranks = ranks.count;
+    outline.nodes = nodes.count;
+    map_free(&ranks, NULL);
+    map_free(&nodes, NULL);
+    return outline;
+}
+
+const char *outline_status(enum status status)
+{
+    static const char *const names[] = {
+        [STATUS_OK] = "ok",     [STATUS_RUNNING] = "running", [STATUS_FAILED] = "failed",
+        [STATUS_HUNG] = "hung", [STATUS_UNKNOWN] = "unknown",
+    };
+    return names[status];
+}
+
+const char *outline_class(enum finding_class class)
+{
+    static const char *const names[] = {
+        [CLASS_CAUSE] = "cause",
+        [CLASS_CONSEQUENCE] = "consequence",
+        [CLASS_DEGRADED] = "degraded",
+        [CLASS_EXPECTED] = "expected",
+    };
+    return names[class];
+}
+
+const char *outline_confidence(enum confidence confidence)
+{
+    static const char *const names[] = {
+        [CONFIDENCE_CERTAIN] = "certain",
+        [CONFIDENCE_LIKELY] = "likely",
+        [CONFIDENCE_POSSIBLE] = "possible",
+    };
+    return names[confidence];
+}

@@ -1,0 +1,23 @@
+/* A job in a few figures, and the words for a verdict's enums. */
+#pragma once
+
+#include "decoder/model/verdict.h"
+
+struct outline {
+    size_t processes; /* `doctor`'s output is not counted */
+    size_t ranks;     /* the distinct ones that are present */
+    size_t nodes;     /* 0 if none is named */
+    int world_size;   /* 0 if unknown */
+    int64_t start_ns; /* 0 if there are only logs, like the next */
+    int64_t last_seen_ns;
+    const struct process *first; /* or NULL */
+};
+
+struct outline outline_of(const struct job *job);
+
+/* The node's name, or else the host's; NULL if neither is known. */
+const char *outline_node(const struct process *process);
+
+const char *outline_status(enum status status); /* "failed" */
+const char *outline_class(enum finding_class class);
+const char *outline_confidence(enum confidence confidence);

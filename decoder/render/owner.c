@@ -1,0 +1,80 @@
+#include "decoder/render/owner.h"
+
+#include <fnmatch.h>
+
+#include "decoder/base/text.h"
+
+static const struct {
+    const char *pattern;
+    enum owner owner;
+} modules[] = {
+    {"libc.so*", OWNER_SYSTEM},         {"libc-2.*", OWNER_SYSTEM},
+    {"libpthread*", OWNER_SYSTEM},      {"ld-*", OWNER_SYSTEM},
+    {"libstdc++*", OWNER_SYSTEM},       {"libgomp*", OWNER_SYSTEM},
+    {"libffi*", OWNER_INTERPRETER},     {"python", OWNER_INTERPRETER},
+    {"python[23]*", OWNER_INTERPRETER}, {"libpython*", OWNER_INTERPRETER},
+    {"_ctypes.*", OWNER_INTERPRETER},   {"libcuda.so*", OWNER_RUNTIME},
+    {"libcudart*", OWNER_RUNTIME},      {"libamdhip64*", OWNER_RUNTIME},
+    {"libtrace.so", OWNER_RUNTIME},     {"lib[nr]ccl*", OWNER_LIBRARY},
+    {"libcublas*", OWNER_LIBRARY},      {"libcudnn*", OWNER_LIBRARY},
+    {"libcufft*", OWNER_LIBRARY},       {"libcusparse*", OWNER_LIBRARY},
+    {"libcusolver*", OWNER_LIBRARY},    {"libcurand*", OWNER_LIBRARY},
+    {"libibverbs*", OWNER_LIBRARY},     {"libtorch*", OWNER_FRAMEWORK},
+    {"libc10*", OWNER_FRAMEWORK},       {"libtensorflow*", OWNER_FRAMEWORK},
+};
+
+/* The runtime is often linked statically, and its inner functions have made-up names. */
+static const char *const runtime_prefixes[] = {"cudart::", "__cudart", "libcudart_static_"};
+
+/* What follows site-packages/ in the path, or NULL. */
+static const char *installed_part(const char *path)
+{
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *folder = strstr(path, folders[i]);
+        if (folder)
+            return folder + strlen(folders[i]);
+    }
+    return NULL;
+}
+
+static enum owner owner_of_python(const char *file)
+{
+    if (installed_part(file))
+        return OWNER_FRAMEWORK;
+    bool standard = text_starts_with(file, "<frozen ") || strstr(file, "/lib/python3") ||
+                    strstr(file, "/lib64/python3");
+    return standard ? OWNER_INTERPRETER : OWNER_USER;
+}
+
+enum owner owner_of_frame(const struct frame *frame)
+{
+    if (!frame->module)
+        return frame->file ? owner_of_python(frame->file) : OWNER_SYSTEM;
+    if (text_same(frame->function, "_start"))
+        return OWNER_SYSTEM;
+    for (size_t i = 0; frame->function && i < COUNT_OF(runtime_prefixes); i++)
+        if (text_starts_with(frame->function, runtime_prefixes[i]))
+            return OWNER_RUNTIME;
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        if (fnmatch(modules[i].pattern, frame->module->name, 0) == 0)
+            return modules[i].owner;
+    return frame->module->path && installed_part(frame->module->path) ? OWNER_FRAMEWORK
+                                                                      : OWNER_USER;
+}
+
+const char *owner_name(struct arena *arena, const struct frame *frame)
+{
+    enum owner owner = owner_of_frame(frame);
+    if (owner == OWNER_INTERPRETER)
+        return "Python";
+    if (owner == OWNER_RUNTIME)
+        return "the GPU runtime";
+    if (frame->module)
+        return frame->module->name;
+    if (!frame->file)
+        return "generated code";
+    const char *package = installed_part(frame->file);
+    return package ? arena_copy(arena, package, strcspn(package, "/."))
+                   : text_file_name(frame->file);
+}

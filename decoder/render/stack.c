@@ -1,0 +1,247 @@
+#include "decoder/render/stack.h"
+
+#include "decoder/base/escape.h"
+#include "decoder/base/human.h"
+#include "decoder/render/owner.h"
+
+enum {
+    CALLER_FRAMES = 3,
+    USER_FRAMES = 6,
+    BRIEF_USER_FRAMES = 2,
+    FUNCTION_COLUMN_LIMIT = 44,
+    PLACE_COLUMN_LIMIT = 36,
+    GUTTER = 2,
+    FOLD_NAMES = 3,
+};
+
+/* A frame, or a line that stands for several. */
+struct row {
+    const char *function, *place, *module;
+    enum style style;
+    bool fold;
+};
+
+struct table {
+    struct arena arena;
+    LIST(struct row) rows;
+    bool whole;
+};
+
+/* Leaves out template arguments, which can fill a screen. */
+static void add_short_name(struct text *text, const char *name)
+{
+    if (strstr(name, "operator<") || strstr(name, "operator>") || *name == '<') {
+        text_add(text, name);
+        return;
+    }
+    for (unsigned depth = 0; *name; name++) {
+        if (*name == '<' && depth++ == 0)
+            text_add(text, "<…>");
+        else if (*name == '>' && depth > 0)
+            depth--;
+        else if (depth == 0)
+            text_add_char(text, *name);
+    }
+}
+
+static void add_function(struct text *text, const struct frame *frame, bool whole)
+{
+    if (!frame->function && frame->address)
+        text_add_hex(text, frame->address);
+    else if (!frame->function)
+        text_add_char(text, '?');
+    else if (whole)
+        text_add(text, frame->function);
+    else
+        add_short_name(text, frame->function);
+}
+
+/* A relative path is short, and is how NCCL names its own files. */
+static void add_file(struct text *text, const struct frame *frame, bool whole)
+{
+    if (!frame->file)
+        return;
+    bool shorten = !whole && (*frame->file == '/' || text_starts_with(frame->file, "../"));
+    text_add(text, shorten ? text_file_name(frame->file) : frame->file);
+    if (frame->line)
+        text_add_format(text, ":%u", frame->line);
+}
+
+static const char *keep(struct table *table, struct text *text)
+{
+    const char *copy = arena_strdup(&table->arena, text_get(text));
+    text_free(text);
+    return copy;
+}
+
+static void add_frame(struct table *table, const struct frame *frame, const struct frame *previous)
+{
+    struct row row = {.module = ""};
+    struct text text = {0};
+    add_function(&text, frame, table->whole);
+    if (frame->inlined && table->whole)
+        text_add(&text, " (inlined)");
+    row.function = keep(table, &text);
+    add_file(&text, frame, table->whole);
+    row.place = keep(table, &text);
+    if (frame->module && (table->whole || !previous || previous->module != frame->module))
+        row.module = frame->module->name;
+    row.style = owner_of_frame(frame) == OWNER_USER ? STYLE_BOLD : STYLE_PLAIN;
+    *LIST_ADD(&table->arena, &table->rows) = row;
+}
+
+static void add_fold(struct table *table, const struct frame *frames, size_t count)
+{
+    struct text text = {0};
+    text_add(&text, "… ");
+    human_add_count(&text, count, "frame");
+    const char *names[FOLD_NAMES + 1];
+    size_t name_count = 0;
+    for (size_t i = 0; i < count && name_count <= FOLD_NAMES; i++) {
+        const char *name = owner_name(&table->arena, &frames[i]);
+        bool known = false;
+        for (size_t n = 0; n < name_count; n++)
+            known |= text_same(names[n], name);
+        if (!known)
+            names[name_count++] = name;
+    }
+    for (size_t i = 0; i < name_count; i++)
+        text_add_format(&text, "%s%s", i ? ", " : " in ", i < FOLD_NAMES ? names[i] : "…");
+    struct row row = {.function = keep(table, &text), .style = STYLE_DIM, .fold = true};
+    *LIST_ADD(&table->arena, &table->rows) = row;
+}
+
+/* Marks the frames that are worth a line. Returns how many are the user's. */
+static size_t choose_frames(const struct stack *stack, size_t callers, size_t most_users,
+                            bool *shown)
+{
+    size_t users = 0;
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct frame *frame = &stack->frames.items[i];
+        enum owner owner = owner_of_frame(frame);
+        if (owner == OWNER_USER && users < most_users) {
+            shown[i] = true;
+            if (users++ == 0 && i > 0 && owner_of_frame(frame - 1) == OWNER_FRAMEWORK)
+                shown[i - 1] = true;
+        } else if (owner == OWNER_LIBRARY || owner == OWNER_FRAMEWORK) {
+            shown[i] = callers > 0;
+        }
+        callers -= shown[i] && callers > 0;
+    }
+    return users;
+}
+
+static void add_stack(struct table *table, const struct stack *stack, size_t callers,
+                      size_t most_users, bool must_show)
+{
+    if (!stack)
+        return;
+    const struct frame *frames = stack->frames.items;
+    bool *shown = arena_alloc(&table->arena, stack->frames.count + 1);
+    if (table->whole)
+        memset(shown, true, stack->frames.count);
+    else if (!choose_frames(stack, callers, most_users, shown) && must_show)
+        choose_frames(stack, CALLER_FRAMES, 0, shown);
+    if (must_show && !memchr(shown, true, stack->frames.count))
+        shown[0] = true;
+
+    /* What comes before the first frame shown and after the last is of no interest. */
+    const struct frame *previous = NULL;
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        if (!shown[i])
+            continue;
+        if (previous && previous + 1 < &frames[i])
+            add_fold(table, previous + 1, (size_t)(&frames[i] - previous - 1));
+        add_frame(table, &frames[i], previous);
+        previous = &frames[i];
+    }
+    if (stack->partial && table->whole)
+        *LIST_ADD(&table->arena, &table->rows) = (struct row){
+            .function = "… the outer frames are missing", .style = STYLE_DIM, .fold = true};
+}
+
+static size_t widen(size_t width, const char *cell, size_t limit)
+{
+    size_t needed = escape_width(cell, strlen(cell));
+    return needed > width && needed <= limit ? needed : width;
+}
+
+static void put_cell(struct page *page, size_t indent, size_t column, enum style style,
+                     const char *cell)
+{
+    if (!*cell)
+        return;
+    size_t start = page->column + GUTTER > column ? page->column + GUTTER : column;
+    size_t width = escape_width(cell, strlen(cell));
+    if (!page_fits(page, start - page->column + width))
+        start = page->column + GUTTER;
+    if (!page_fits(page, start - page->column + width)) {
+        page_end_line(page);
+        start = indent + 2 * GUTTER;
+    }
+    page_move_to(page, start);
+    page_put(page, style, cell);
+}
+
+static void print_table(struct page *page, size_t indent, const struct table *table)
+{
+    size_t functions = 0;
+    size_t places = 0;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct row *row = &table->rows.items[i];
+        if (!row->fold) {
+            functions = widen(functions, row->function, FUNCTION_COLUMN_LIMIT);
+            places = widen(places, row->place, PLACE_COLUMN_LIMIT);
+        }
+    }
+    size_t place_column = indent + functions + GUTTER;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct row *row = &table->rows.items[i];
+        page_move_to(page, indent);
+        page_wrap(page, row->style, indent + GUTTER, row->function);
+        if (!row->fold) {
+            put_cell(page, indent, place_column, row->style, row->place);
+            put_cell(page, indent, place_column + (places ? places + GUTTER : 0), STYLE_DIM,
+                     row->module);
+        }
+        page_end_line(page);
+    }
+}
+
+void render_stacks(struct page *page, size_t indent, const struct stack *native,
+                   const struct stack *python, enum stack_view view)
+{
+    struct table table = {.whole = view == STACK_WHOLE};
+    size_t users = view == STACK_BRIEF ? BRIEF_USER_FRAMES : USER_FRAMES;
+    add_stack(&table, native, view == STACK_CALL ? CALLER_FRAMES : 0, users,
+              view == STACK_CALL || !python);
+    add_stack(&table, python, 0, users, true);
+    print_table(page, indent, &table);
+    arena_free(&table.arena);
+}
+
+static const struct frame *first_user_frame(const struct stack *stack)
+{
+    for (size_t i = 0; stack && i < stack->frames.count; i++)
+        if (owner_of_frame(&stack->frames.items[i]) == OWNER_USER)
+            return &stack->frames.items[i];
+    return NULL;
+}
+
+void render_place(struct text *text, const struct stack *native, const struct stack *python)
+{
+    const struct frame *frame = first_user_frame(python);
+    frame = frame ? frame : first_user_frame(native);
+    const struct stack *fallback = python ? python : native;
+    if (!frame && fallback && fallback->frames.count)
+        frame = &fallback->frames.items[0];
+    if (!frame)
+        return;
+    add_function(text, frame, false);
+    if (frame->file || frame->module)
+        text_add(text, ", ");
+    if (frame->file)
+        add_file(text, frame, false);
+    else if (frame->module)
+        text_add(text, frame->module->name);
+}

@@ -1,0 +1,234 @@
+#include "decoder/base/escape.h"
+#include "decoder/render/call.h"
+#include "decoder/render/finding.h"
+#include "decoder/render/json.h"
+#include "decoder/render/outline.h"
+#include "include/facts.h"
+
+enum {
+    SCHEMA = 1
+};
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value ? value : json_null());
+}
+
+static json_t *count_json(uint64_t count)
+{
+    return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
+}
+
+static json_t *number_or_null(int64_t number)
+{
+    return number ? json_integer(number) : json_null();
+}
+
+static json_t *texts_json(const char *const *items, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, escape_json(items[i]));
+    return array;
+}
+
+static json_t *ranks_json(const int *ranks, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(ranks[i]));
+    return array;
+}
+
+/* Calls and stacks are written once, as text, for `calls`; here they are read back. */
+static json_t *parse(struct text *text)
+{
+    json_t *value = json_loads(text_get(text), 0, NULL);
+    text_free(text);
+    return value;
+}
+
+static json_t *stack_json(const struct stack *stack)
+{
+    struct text text = {0};
+    render_stack_json(&text, stack);
+    return parse(&text);
+}
+
+static json_t *call_json(const struct call *call, const struct process *process, const char *source,
+                         const struct stack *python)
+{
+    bool from_trace = process && process->origin == ORIGIN_TRACE;
+    struct text text = {0};
+    text_add_char(&text, '{');
+    render_call_members(&text, call);
+    json_add_text(&text, "source", source);
+    json_add_number_if(&text, "pid", process && process->pid, process ? process->pid : 0);
+    json_add_number_if(&text, "tid", call->tid, call->tid);
+    json_add_number_if(&text, "time_ns", from_trace, call->time_ns);
+    json_add_key(&text, "stack");
+    render_stack_json(&text, call->site->stack);
+    json_add_key(&text, "python");
+    render_stack_json(&text, python ? python : call->python);
+    text_add_char(&text, '}');
+    return parse(&text);
+}
+
+static json_t *fixes_json(const struct finding *finding)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < finding->fixes.count; i++) {
+        const struct fix *fix = &finding->fixes.items[i];
+        struct text text = {0};
+        render_fix(&text, fix);
+        if (fix->snippet)
+            text_add_format(&text, "\n%s", fix->snippet);
+        json_array_append_new(array, escape_json(text_get(&text)));
+        text_free(&text);
+    }
+    return array;
+}
+
+static json_t *related_json(const struct finding *finding)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < finding->related.count; i++) {
+        const struct related_call *related = &finding->related.items[i];
+        json_t *object = json_object();
+        set(object, "how", escape_json(related->how));
+        set(object, "call", call_json(related->call, related->process, NULL, NULL));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *groups_json(const struct finding *finding)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < finding->groups.count; i++) {
+        const struct rank_group *group = &finding->groups.items[i];
+        json_t *object = json_object();
+        set(object, "ranks", ranks_json(group->ranks.items, group->ranks.count));
+        set(object, "state", escape_json(group->state));
+        set(object, "stack", stack_json(group->stack));
+        set(object, "python", stack_json(group->python));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *nodes_json(const struct finding *finding)
+{
+    json_t *array = json_array();
+    json_t *seen = json_object();
+    for (size_t i = 0; i < finding->processes.count; i++) {
+        const char *node = outline_node(finding->processes.items[i]);
+        if (node && !json_object_get(seen, node)) {
+            json_object_set_new_nocheck(seen, node, json_true());
+            json_array_append_new(array, escape_json(node));
+        }
+    }
+    json_decref(seen);
+    return array;
+}
+
+json_t *render_finding_json(const struct finding *finding)
+{
+    const struct process *process = finding->processes.count ? finding->processes.items[0] : NULL;
+    json_t *object = json_object();
+    set(object, "class", json_string(outline_class(finding->class)));
+    set(object, "rule", escape_json(finding->rule));
+    set(object, "confidence", json_string(outline_confidence(finding->confidence)));
+    set(object, "summary", escape_json(finding->summary));
+    set(object, "why", escape_json(finding->why));
+    set(object, "ranks", ranks_json(finding->ranks.items, finding->ranks.count));
+    set(object, "nodes", nodes_json(finding));
+    set(object, "count", count_json(finding->count));
+    set(object, "call",
+        finding->call ? call_json(finding->call, process, finding->source, finding->python) : NULL);
+    set(object, "chain", texts_json(finding->chain.items, finding->chain.count));
+    set(object, "related", related_json(finding));
+    set(object, "groups", groups_json(finding));
+    set(object, "evidence", texts_json(finding->evidence.items, finding->evidence.count));
+    set(object, "fixes", fixes_json(finding));
+    set(object, "check", escape_json(finding->check));
+    set(object, "no_effect", escape_json(finding->no_effect));
+    return object;
+}
+
+static void add_facts(json_t *object, const struct process *process)
+{
+    json_t *facts = json_object();
+    for (size_t i = 0; i < process->facts.count; i++) {
+        const struct fact *fact = &process->facts.items[i];
+        json_t *key = escape_json(fact->key);
+        if (*fact->value)
+            set(facts, json_string_value(key), escape_json(fact->value));
+        json_decref(key);
+    }
+    set(object, "facts", facts);
+
+    json_t *modules = json_array();
+    for (size_t i = 0; i < process->modules.count; i++) {
+        const struct module *module = process->modules.items[i];
+        json_t *entry = json_object();
+        set(entry, "path", escape_json(module->path));
+        set(entry, "build_id", escape_json(*module->build_id ? module->build_id : NULL));
+        json_array_append_new(modules, entry);
+    }
+    set(object, "modules", modules);
+}
+
+static json_t *process_json(const struct process *process, const struct render_options *options)
+{
+    static const char *const origins[] = {
+        [ORIGIN_TRACE] = "trace", [ORIGIN_LOG] = "log", [ORIGIN_DOCTOR] = "doctor"};
+    static const char *const endings[] = {
+        [ENDING_UNKNOWN] = "unknown",     [ENDING_ALIVE] = "alive", [ENDING_EXITED] = "exited",
+        [ENDING_SIGNALLED] = "signalled", [ENDING_DIED] = "died",   [ENDING_EXECUTED] = "executed",
+    };
+    json_t *object = json_object();
+    set(object, "path", escape_json(process->path));
+    set(object, "origin", json_string(origins[process->origin]));
+    set(object, "pid", number_or_null(process->pid));
+    set(object, "ranks", ranks_json(process->ranks.items, process->ranks.count));
+    set(object, "node", escape_json(outline_node(process)));
+    set(object, "pod", escape_json(process_fact(process, FACT_POD)));
+    set(object, "ending", json_string(endings[process->ending]));
+    set(object, "exit_status",
+        process->ending == ENDING_EXITED ? json_integer(process->status) : NULL);
+    set(object, "signal",
+        process->ending == ENDING_SIGNALLED ? json_integer(process->status) : NULL);
+    set(object, "calls_aged", count_json(process->calls_aged));
+    set(object, "calls_dropped", count_json(process->calls_dropped));
+    set(object, "records_dropped", count_json(process->records_dropped));
+    set(object, "stacks_dropped", count_json(process->stacks_dropped));
+    set(object, "damage", texts_json(process->damage.items, process->damage.count));
+    if (options->facts)
+        add_facts(object, process);
+    return object;
+}
+
+json_t *render_verdict_json(const struct verdict *verdict, const struct render_options *options)
+{
+    struct outline outline = outline_of(verdict->job);
+    json_t *object = json_object();
+    set(object, "schema", json_integer(SCHEMA));
+    set(object, "status", json_string(outline_status(verdict->status)));
+    json_t *findings = json_array();
+    for (size_t i = 0; i < verdict->findings.count; i++)
+        json_array_append_new(findings, render_finding_json(verdict->findings.items[i]));
+    set(object, "findings", findings);
+    set(object, "world_size", number_or_null(outline.world_size));
+    set(object, "start_ns", number_or_null(outline.start_ns));
+    set(object, "last_seen_ns", number_or_null(outline.last_seen_ns));
+    set(object, "stuck_ns", number_or_null(verdict->stuck_ns));
+    set(object, "watched", texts_json(verdict->watched.items, verdict->watched.count));
+    set(object, "not_watched", texts_json(verdict->not_watched.items, verdict->not_watched.count));
+    set(object, "notes", texts_json(verdict->notes.items, verdict->notes.count));
+    json_t *processes = json_array();
+    for (size_t i = 0; verdict->job && i < verdict->job->processes.count; i++)
+        json_array_append_new(processes, process_json(verdict->job->processes.items[i], options));
+    set(object, "processes", processes);
+    return object;
+}
