@@ -119,12 +119,6 @@ int64_t process_end_ns(const struct process *process)
     return process->exit_began_ns ? process->exit_began_ns : process->last_seen_ns;
 }
 
-bool process_ended_badly(const struct process *process)
-{
-    return process->ending == ENDING_SIGNALLED || process->ending == ENDING_DIED ||
-           (process->ending == ENDING_EXITED && process->status != 0);
-}
-
 bool process_crashed(const struct process *process)
 {
     int signal = process->status;

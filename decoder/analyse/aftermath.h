@@ -18,8 +18,7 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
 /* Whether the library's words in `message` are about this failure. */
 bool aftermath_is_quoted(const struct call *call, const char *message);
 
-int64_t process_end_ns(const struct process *process); /* or when it was last seen */
-bool process_ended_badly(const struct process *process);
+int64_t process_end_ns(const struct process *process);   /* or when it was last seen */
 bool process_crashed(const struct process *process);     /* by a signal of its own making */
 bool process_was_stopped(const struct process *process); /* by a signal from outside */
 /* The call in flight that began last, at the top of its thread; or NULL. */

@@ -45,11 +45,7 @@ void report_diagnose(struct report *report, const char *sysroot)
     symbolize_job(symbolizer);
     symbolizer_free(symbolizer);
 
-    struct verdict *verdict = &report->verdict;
-    *verdict = (struct verdict){.job = job};
-    diagnose_job(job, verdict);
-    for (size_t i = 0; i < job->notes.count; i++)
-        *LIST_ADD(&verdict->arena, &verdict->notes) = job->notes.items[i];
+    diagnose_job(job, &report->verdict);
 }
 
 bool report_make(struct report *report, const struct arguments *arguments)

@@ -118,7 +118,7 @@ static struct process *find_child(const struct job *job, const struct child *chi
 static bool looks_troubled(const struct job *job)
 {
     for (size_t i = 0; i < job->processes.count; i++)
-        if (process_ended_unwell(job->processes.items[i]) || job->processes.items[i]->looks_failed)
+        if (process_ended_badly(job->processes.items[i]) || job->processes.items[i]->looks_failed)
             return true;
     return false;
 }

@@ -42,7 +42,7 @@ void process_set_fact(struct process *process, const char *key, const char *valu
     fact->value = arena_strdup(&process->arena, value);
 }
 
-bool process_ended_unwell(const struct process *process)
+bool process_ended_badly(const struct process *process)
 {
     return process->ending == ENDING_SIGNALLED || process->ending == ENDING_DIED ||
            (process->ending == ENDING_EXITED && process->status != 0);

@@ -87,7 +87,7 @@ const char *process_fact(const struct process *process, const char *key_format, 
 void process_set_fact(struct process *process, const char *key, const char *value);
 
 /* With a status other than 0, by a signal, or abruptly. */
-bool process_ended_unwell(const struct process *process);
+bool process_ended_badly(const struct process *process);
 /* Adds "exited with status 1", "ended abruptly" or the like. */
 void process_add_ending(struct text *text, const struct process *process);
 

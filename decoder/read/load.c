@@ -158,8 +158,8 @@ static int compare_trouble(const void *one, const void *other)
 {
     const struct process *a = *(struct process *const *)one;
     const struct process *b = *(struct process *const *)other;
-    int trouble_a = 2 * process_ended_unwell(a) + a->looks_failed;
-    int trouble_b = 2 * process_ended_unwell(b) + b->looks_failed;
+    int trouble_a = 2 * process_ended_badly(a) + a->looks_failed;
+    int trouble_b = 2 * process_ended_badly(b) + b->looks_failed;
     return trouble_a != trouble_b ? trouble_b - trouble_a
                                   : COMPARE(a->last_seen_ns, b->last_seen_ns);
 }

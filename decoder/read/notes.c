@@ -24,7 +24,7 @@ static const struct process *most_telling(const struct run *run)
         const struct process *process = run->processes.items[i];
         if (process->ending == ENDING_ALIVE)
             other = process;
-        else if (process_ended_unwell(process) &&
+        else if (process_ended_badly(process) &&
                  (!bad || process->last_seen_ns < bad->last_seen_ns))
             bad = process;
     }

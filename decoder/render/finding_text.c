@@ -9,7 +9,7 @@
 enum {
     CALL_INDENT = 2,
     FRAME_INDENT = 4,
-    LABEL_WIDTH = 14,
+    LABEL_WIDTH = 16,
     SNIPPET_INDENT = 4,
     MOST_RANGES = 6,
     MOST_GROUPS = 12,

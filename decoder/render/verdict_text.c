@@ -8,6 +8,7 @@
 enum {
     INDENT = 2,
     MOST_RANGES = 4,
+    MOST_NODES = 6,
     MOST_IN_FULL = 3, /* of each class */
     MOST_IN_BRIEF = 8,
     FACT_COLUMN = 44,
@@ -37,8 +38,8 @@ static void add_process(struct text *text, const struct process *process)
             text_add_format(text, " of %d", process->world_size);
     } else if (process->pid) {
         const char *program = process_fact(process, FACT_EXECUTABLE);
-        text_add_format(text, "%s, pid %u", program ? text_file_name(program) : "process",
-                        process->pid);
+        text_add_format(text, "%s%spid %u", program ? text_file_name(program) : "",
+                        program ? ", " : "", process->pid);
     }
     const char *pod = process_fact(process, FACT_POD);
     const char *node = process_fact(process, FACT_NODE);
@@ -114,6 +115,8 @@ static void print_header(struct page *page, const struct verdict *verdict,
         add_process(&text, subject);
     else if (outline->first)
         add_job(&text, outline);
+    else if (outline->nodes)
+        human_add_count(&text, outline->nodes, "node");
     const struct process *sample = subject ? subject : outline->first;
     if (sample) {
         add_labelled(&text, "", process_fact(sample, FACT_GPU_FORMAT, 0, FACT_GPU_NAME));
@@ -129,7 +132,20 @@ static void print_header(struct page *page, const struct verdict *verdict,
     text_free(&text);
 }
 
-/* "Consequence, ranks 1-3: ". The first cause needs none if the header or its groups say where. */
+static void add_nodes(struct text *text, const struct finding *finding, const char *before)
+{
+    size_t count = finding->processes.count;
+    for (size_t i = 0; i < count && i < MOST_NODES; i++) {
+        const struct process *process = finding->processes.items[i];
+        const char *node = outline_node(process);
+        text_add_format(text, "%s%s", i ? ", " : before, node ? node : process->path);
+    }
+    if (count > MOST_NODES)
+        text_add_format(text, " and %zu more", count - MOST_NODES);
+}
+
+/* "As a result, on ranks 1-3: ". The first cause needs none if the header or its groups say where.
+ */
 static void add_prefix(struct text *text, const struct finding *finding, bool first,
                        const struct outline *outline, const struct process *subject)
 {
@@ -147,6 +163,8 @@ static void add_prefix(struct text *text, const struct finding *finding, bool fi
     if (!placed && finding->ranks.count) {
         text_add(text, leads ? "On " : ", on ");
         add_ranks(text, finding->ranks.items, finding->ranks.count);
+    } else if (finding->processes.count && finding->processes.items[0]->origin == ORIGIN_DOCTOR) {
+        add_nodes(text, finding, leads ? "On " : ", on ");
     } else if (!placed && finding->processes.count == 1 && finding->processes.items[0]->pid) {
         text_add_format(text, "%s pid %u", leads ? "In" : ", in", finding->processes.items[0]->pid);
     }
