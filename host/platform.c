@@ -8,6 +8,8 @@
 
 #define OPTIONS_SIZE 256
 #define COMMAND_LINE_SIZE 2048
+#define FEATURES_SIZE 1024 /* they are in order, and this holds all up to the next */
+#define X86_GUEST_FEATURE ",009F"
 
 /* Text that the firmware or the CPU shows, and the hypervisor it stands for. */
 static const struct {
@@ -33,37 +35,29 @@ static const char *hypervisor_named_in(const char *text)
     return NULL;
 }
 
-static const char *hypervisor_from_cpu(void)
+static const char *hypervisor_named_by_cpu(void)
 {
 #if defined(__x86_64__)
-    const unsigned guest_bit = 1U << 31;
     const unsigned hypervisor_leaf = 0x40000000;
-    unsigned eax;
-    unsigned words[4] = {0};
-    __cpuid(1, eax, words[0], words[1], words[2]);
-    if (!(words[1] & guest_bit))
-        return HOST_NONE;
-    __cpuid(hypervisor_leaf, eax, words[0], words[1], words[2]);
-    (void)eax;
-    const char *name = hypervisor_named_in((const char *)words);
-    return name ? name : "other";
+    unsigned words[5] = {0};
+    __cpuid(hypervisor_leaf, words[0], words[1], words[2], words[3]);
+    return hypervisor_named_in((const char *)&words[1]);
 #else
     return NULL;
 #endif
 }
 
-/* Reading cpuinfo wakes every CPU, so a job asks the CPU itself. */
-static const char *hypervisor_from_cpuinfo(const struct host_reader *reader)
+/* The CPU's features are in /proc/cpuinfo too, but reading that wakes every CPU. */
+static const char *hypervisor_from_cpu(const struct host_reader *reader)
 {
-    struct host_scan scan;
-    if (!host_scan_open(reader, &scan, "/proc/cpuinfo"))
+    char features[FEATURES_SIZE];
+    host_text(reader, features, sizeof features, "/sys/devices/system/cpu/modalias");
+    if (!host_starts(features, "cpu:type:x86"))
         return NULL;
-    const char *name = NULL;
-    for (const char *line; !name && (line = host_next_line(&scan));)
-        if (host_starts(line, "flags"))
-            name = strstr(line, " hypervisor") ? "other" : HOST_NONE;
-    host_close(scan.fd);
-    return name;
+    if (!strstr(features, X86_GUEST_FEATURE))
+        return HOST_NONE;
+    const char *name = reader->root[0] ? NULL : hypervisor_named_by_cpu();
+    return name ? name : "other";
 }
 
 static void read_hypervisor(const struct host_reader *reader)
@@ -74,7 +68,7 @@ static void read_hypervisor(const struct host_reader *reader)
     if (!name && host_text(reader, text, sizeof text, "/sys/class/dmi/id/product_name"))
         name = hypervisor_named_in(text);
     if (!name)
-        name = reader->root[0] ? hypervisor_from_cpuinfo(reader) : hypervisor_from_cpu();
+        name = hypervisor_from_cpu(reader);
     if (name)
         host_emit(reader, HOST_HYPERVISOR, name);
 }

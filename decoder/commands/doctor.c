@@ -22,6 +22,7 @@ static const struct command_option options[] = {
     {"probe", NULL, "also try each GPU's features, peer copies and NCCL", 0},
     {"timeout", "SECONDS", "how long each of the probe's tries may take (60)", 0},
     {"exit-zero", NULL, "exit with 0 even after warnings, as an init container may want", 0},
+    {"color", "WHEN", "auto, always or never", 0},
     {0},
 };
 
@@ -46,14 +47,14 @@ static bool is_usable_root(const char *root)
     return false;
 }
 
-static int report(const struct process *host, const struct arguments *arguments)
+static int report(const struct process *host, const struct arguments *arguments, struct page *page)
 {
     struct checkup checkup = {0};
     doctor_examine(host, &checkup);
     if (arguments_get(arguments, "json"))
         escape_print_json(render_checkup_json(&checkup));
     else
-        render_checkup_text(stdout, &checkup);
+        render_checkup_text(page, &checkup);
     bool warned = checkup.counts[CHECKUP_WARNING] > 0;
     arena_free(&checkup.arena);
     return warned && !arguments_get(arguments, "exit-zero") ? EXIT_TROUBLE : EXIT_HEALTHY;
@@ -69,6 +70,9 @@ int command_doctor(int argc, char **argv)
         return EXIT_USAGE;
     if (limit_s < 1 || limit_s > LIMIT_MAX_S)
         return error_usage(usage.name, "--timeout takes 1 to %d seconds", LIMIT_MAX_S);
+    struct page page;
+    if (!page_open(&page, stdout, arguments_get(&arguments, "color")))
+        return error_usage(usage.name, "--color takes auto, always or never");
     const char *root = arguments_get(&arguments, "root");
     if (root && !is_usable_root(root))
         return EXIT_USAGE;
@@ -88,7 +92,7 @@ int command_doctor(int argc, char **argv)
     if (probe)
         doctor_probe(host, probe, (unsigned)limit_s);
     free(probe);
-    int status = report(host, &arguments);
+    int status = report(host, &arguments, &page);
     process_free(host);
     return status;
 }

@@ -15,6 +15,7 @@
     X(completions) \
     X(host_probe) \
     X(host_nodes) \
+    X(cluster_logs) \
     X(hang) \
     X(echo) \
     X(pool) \

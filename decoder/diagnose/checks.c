@@ -29,7 +29,8 @@ bool checks_want_amd(const struct inquiry *inquiry)
 {
     if (checks_for_doctor(inquiry))
         return machine_has_amd_gpu(inquiry->arena, inquiry->process);
-    return machine_loaded(inquiry->process, "libamdhip64.so*");
+    return machine_loaded(inquiry->process, "libamdhip64.so*") ||
+           process_fact(inquiry->process, FACT_RCCL_VERSION);
 }
 
 void checks_add(struct inquiry *inquiry, struct words *words, const char *format, ...)

@@ -1,7 +1,8 @@
 /* The facts that only a log gives. read/log/ sets them, and the rules read them. */
 #pragma once
 
-#define LOG_EXCEPTION "log.exception"   /* the one that ended the process: "ValueError: bad shape" \
+#define LOG_EXCEPTION                                                                              \
+    "log.exception"                     /* the one that ended the process: "ValueError: bad shape" \
                                          */
 #define LOG_LAST_WORDS "log.last_words" /* a launcher's or the kernel's line on how it ended */
 #define LOG_OUT_OF_MEMORY "log.out_of_memory" /* a line that says the OOM killer struck */
@@ -19,3 +20,6 @@
 
 /* The kernel's reports of GPU errors, by number: "log.xid.79" is the first such line. */
 #define LOG_XID_PREFIX "log.xid."
+
+#define LOG_TOOL_ERROR "log.tool_error" /* the loader's, Open MPI's or perftest's first error */
+#define LOG_VERBS_ABI "log.verbs_abi"   /* libibverbs's warning that a NIC's library does not fit */

@@ -2,96 +2,63 @@
 
 #include "decoder/base/escape.h"
 #include "decoder/base/human.h"
+#include "decoder/render/finding.h"
 #include "include/facts.h"
 
 enum {
     SCHEMA = 1,
-    PAGE_WIDTH = 100,
-    LABEL_WIDTH = 19,
+    RESULT_COLUMN = 2,
+    SUMMARY_COLUMN = 19,
+    DETAIL_COLUMN = 26,
+    SNIPPET_COLUMN = 30,
 };
 
 static const struct {
     const char *label, *json;
+    enum style style;
 } results[] = {
-    [CHECKUP_OK] = {"ok", "ok"},
-    [CHECKUP_WARNING] = {"WARNING", "warning"},
-    [CHECKUP_UNKNOWN] = {"could not check", "unknown"},
+    [CHECKUP_OK] = {"ok", "ok", STYLE_GREEN},
+    [CHECKUP_WARNING] = {"WARNING", "warning", STYLE_YELLOW},
+    [CHECKUP_UNKNOWN] = {"could not check", "unknown", STYLE_DIM},
 };
 
-/* Prints the text beside its label, wrapped at spaces. */
-static void print_row(FILE *out, const char *label, const char *lead, const char *untrusted)
+static void print_detail(struct page *page, const char *label, const char *words)
 {
-    struct text escaped = {0};
-    escape_add(&escaped, untrusted);
-    fprintf(out, "  %-*s%s", LABEL_WIDTH - 2, label, lead);
-    int margin = LABEL_WIDTH + (int)strlen(lead);
-    size_t column = (size_t)margin;
-    for (const char *word = text_get(&escaped); *word; word += strspn(word, " ")) {
-        size_t size = strcspn(word, " ");
-        size_t width = escape_width(word, size);
-        if (column > (size_t)margin && column + 1 + width > PAGE_WIDTH) {
-            fprintf(out, "\n%*s", margin, "");
-            column = (size_t)margin;
-        }
-        bool follows = column > (size_t)margin;
-        fprintf(out, "%s%.*s", follows ? " " : "", (int)size, word);
-        column += follows + width;
-        word += size;
-    }
-    fputc('\n', out);
-    text_free(&escaped);
+    if (!words)
+        return;
+    page_move_to(page, SUMMARY_COLUMN);
+    page_put(page, STYLE_BOLD, label);
+    page_move_to(page, DETAIL_COLUMN);
+    page_wrap(page, STYLE_PLAIN, DETAIL_COLUMN, words);
+    page_end_line(page);
 }
 
-static void add_fix(struct text *text, const struct fix *fix)
-{
-    if (fix->who)
-        text_add_format(text, "%s: ", fix->who);
-    text_add(text, fix->action);
-    if (fix->cost)
-        text_add_format(text, " (%s)", fix->cost);
-}
-
-static void print_snippet(FILE *out, const char *snippet)
-{
-    struct text line = {0};
-    struct text escaped = {0};
-    while (*snippet) {
-        size_t size = strcspn(snippet, "\n");
-        text_truncate(&line, 0);
-        text_truncate(&escaped, 0);
-        text_add_bytes(&line, snippet, size);
-        escape_add(&escaped, text_get(&line));
-        fprintf(out, "%*s       %s\n", LABEL_WIDTH, "", text_get(&escaped));
-        snippet += size + (snippet[size] != '\0');
-    }
-    text_free(&line);
-    text_free(&escaped);
-}
-
-static void print_line(FILE *out, const struct checkup_line *line)
+static void print_line(struct page *page, const struct checkup_line *line)
 {
     const struct finding *finding = &line->finding;
-    print_row(out, results[line->result].label, "", finding->summary);
+    page_move_to(page, RESULT_COLUMN);
+    page_put(page, results[line->result].style, results[line->result].label);
+    page_move_to(page, SUMMARY_COLUMN);
+    page_wrap(page, STYLE_PLAIN, SUMMARY_COLUMN, finding->summary);
+    page_end_line(page);
     if (line->result != CHECKUP_WARNING)
         return;
-    if (finding->why)
-        print_row(out, "", "Why: ", finding->why);
+    print_detail(page, "Why", finding->why);
     struct text text = {0};
     for (size_t i = 0; i < finding->evidence.count; i++) {
         text_separate(&text, " · ");
         text_add(&text, finding->evidence.items[i]);
     }
-    if (text.length > 0)
-        print_row(out, "", "Seen: ", text_get(&text));
+    print_detail(page, "Seen", text.data);
     for (size_t i = 0; i < finding->fixes.count; i++) {
+        const struct fix *fix = &finding->fixes.items[i];
         text_truncate(&text, 0);
-        add_fix(&text, &finding->fixes.items[i]);
-        print_row(out, "", "Fix: ", text_get(&text));
-        if (finding->fixes.items[i].snippet)
-            print_snippet(out, finding->fixes.items[i].snippet);
+        render_fix(&text, fix);
+        print_detail(page, "Fix", text_get(&text));
+        if (fix->snippet)
+            render_lines(page, SNIPPET_COLUMN, fix->snippet, false);
     }
-    if (finding->check)
-        print_row(out, "", "Check: ", finding->check);
+    print_detail(page, "Check", finding->check);
     text_free(&text);
 }
 
@@ -101,22 +68,25 @@ static const char *node_of(const struct checkup *checkup)
     return node ? node : process_fact(checkup->host, FACT_HOST);
 }
 
-void render_checkup_text(FILE *out, const struct checkup *checkup)
+void render_checkup_text(struct page *page, const struct checkup *checkup)
 {
-    const char *heading = NULL;
     for (size_t i = 0; i < checkup->lines.count; i++) {
         const struct checkup_line *line = &checkup->lines.items[i];
-        if (!text_same(line->heading, heading))
-            fprintf(out, "%s%s\n", heading ? "\n" : "", line->heading);
-        heading = line->heading;
-        print_line(out, line);
+        if (i == 0 || line[-1].heading != line->heading) {
+            page_put(page, STYLE_BOLD, line->heading);
+            page_end_line(page);
+        }
+        print_line(page, line);
+        if (i + 1 == checkup->lines.count || line[1].heading != line->heading)
+            page_end_line(page);
     }
     struct text total = {0};
-    escape_add(&total, node_of(checkup) ? node_of(checkup) : "This host");
-    text_add(&total, ": ");
+    text_add_format(&total, "%s: ", node_of(checkup) ? node_of(checkup) : "This host");
     human_add_count(&total, checkup->counts[CHECKUP_WARNING], "warning");
-    fprintf(out, "\n%s, %zu ok, %zu could not be checked\n", text_get(&total),
-            checkup->counts[CHECKUP_OK], checkup->counts[CHECKUP_UNKNOWN]);
+    text_add_format(&total, ", %zu ok, %zu could not be checked", checkup->counts[CHECKUP_OK],
+                    checkup->counts[CHECKUP_UNKNOWN]);
+    page_put(page, STYLE_BOLD, text_get(&total));
+    page_end_line(page);
     text_free(&total);
 }
 
@@ -126,19 +96,10 @@ static json_t *line_json(const struct checkup_line *line)
     json_t *evidence = json_array();
     for (size_t i = 0; i < finding->evidence.count; i++)
         json_array_append_new(evidence, escape_json(finding->evidence.items[i]));
-    json_t *fixes = json_array();
-    struct text text = {0};
-    for (size_t i = 0; i < finding->fixes.count; i++) {
-        text_truncate(&text, 0);
-        add_fix(&text, &finding->fixes.items[i]);
-        if (finding->fixes.items[i].snippet)
-            text_add_format(&text, "\n%s", finding->fixes.items[i].snippet);
-        json_array_append_new(fixes, escape_json(text_get(&text)));
-    }
-    text_free(&text);
     return json_pack("{ss ss so so so so}", "rule", finding->rule, "result",
                      results[line->result].json, "summary", escape_json(finding->summary), "why",
-                     escape_json(finding->why), "evidence", evidence, "fixes", fixes);
+                     escape_json(finding->why), "evidence", evidence, "fixes",
+                     render_fixes_json(finding));
 }
 
 json_t *render_checkup_json(const struct checkup *checkup)

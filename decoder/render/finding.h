@@ -12,3 +12,7 @@ void render_finding_body(struct page *page, const struct finding *finding,
 
 /* "who: action (cost)", not escaped. */
 void render_fix(struct text *text, const struct fix *fix);
+json_t *render_fixes_json(const struct finding *finding);
+
+/* Line by line, and never wrapped if it is for pasting. */
+void render_lines(struct page *page, size_t indent, const char *lines, bool wrap);

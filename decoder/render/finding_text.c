@@ -208,8 +208,7 @@ static void print_joined(struct page *page, const char *label, const char *const
     text_free(&text);
 }
 
-/* Line by line, and never wrapped if it is for pasting. */
-static void print_lines(struct page *page, size_t indent, const char *lines, bool wrap)
+void render_lines(struct page *page, size_t indent, const char *lines, bool wrap)
 {
     struct text line = {0};
     while (*lines) {
@@ -238,7 +237,7 @@ static void print_fixes(struct page *page, const struct finding *finding)
         page_end_line(page);
         text_free(&text);
         if (fix->snippet)
-            print_lines(page, indent + SNIPPET_INDENT, fix->snippet, false);
+            render_lines(page, indent + SNIPPET_INDENT, fix->snippet, false);
     }
 }
 
@@ -264,7 +263,7 @@ static void print_reasons(struct page *page, const struct finding *finding)
         print_joined(page, "Chain", finding->chain.items, finding->chain.count, " → ");
     if (message && *message) {
         put_label(page, "Message");
-        print_lines(page, LABEL_WIDTH, message, true);
+        render_lines(page, LABEL_WIDTH, message, true);
     }
     char label[sizeof "Why (possible)"];
     snprintf(label, sizeof label, "Why (%s)", outline_confidence(finding->confidence));

@@ -74,7 +74,7 @@ static json_t *call_json(const struct call *call, const struct process *process,
     return parse(&text);
 }
 
-static json_t *fixes_json(const struct finding *finding)
+json_t *render_fixes_json(const struct finding *finding)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < finding->fixes.count; i++) {
@@ -150,7 +150,7 @@ json_t *render_finding_json(const struct finding *finding)
     set(object, "related", related_json(finding));
     set(object, "groups", groups_json(finding));
     set(object, "evidence", texts_json(finding->evidence.items, finding->evidence.count));
-    set(object, "fixes", fixes_json(finding));
+    set(object, "fixes", render_fixes_json(finding));
     set(object, "check", escape_json(finding->check));
     set(object, "no_effect", escape_json(finding->no_effect));
     return object;

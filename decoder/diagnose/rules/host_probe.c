@@ -49,11 +49,12 @@ static const char *describe(struct arena *arena, const struct attempt *attempt)
                         attempt->code, *attempt->detail ? ": " : "", attempt->detail);
 }
 
-/* A process with this host's facts that ended on the attempt's failed call. */
+/* A process with this host's facts that ended on the attempt's failed call. As in a log, the
+ * call has no arguments. */
 static void add_failed_process(struct job *job, const struct process *host,
                                const struct attempt *attempt)
 {
-    struct process *process = job_add_process(job, ORIGIN_TRACE, host->path);
+    struct process *process = job_add_process(job, ORIGIN_LOG, host->path);
     struct arena *arena = &process->arena;
     for (size_t i = 0; i < host->facts.count; i++)
         if (!text_starts_with(host->facts.items[i].key, PROBE_PREFIX))

@@ -168,6 +168,7 @@ static bool explain_ipc_either(struct inquiry *inquiry)
     say_why(inquiry, CONFIDENCE_POSSIBLE,
             "This error has two known causes, and nothing here tells them apart: " IPC_MODE
             "=1 in the image, or an IOMMU that is not in passthrough mode.");
+    needs_say_fact(inquiry, "kernel options", HOST_KERNEL_OPTIONS);
     say_fix(inquiry, NULL, NULL, "Set " IPC_MODE "=0");
     checks_fix_iommu(inquiry);
     say_check(inquiry, "tracedump doctor --probe");

@@ -157,6 +157,8 @@ static void take_advice(struct builder *builder, const struct event *event)
 {
     if (strstr(event->message, "NUMA auto balancing enabled"))
         process_set_fact(builder->process, HOST_NUMA_BALANCING, "1");
+    if (strstr(event->message, "Missing \"iommu=pt\""))
+        process_set_fact(builder->process, HOST_KERNEL_OPTIONS, "without iommu=pt");
     add_note(builder,
              arena_printf(builder->arena, "Nothing shows that this warning stopped the job: %s",
                           event->message));
@@ -251,7 +253,7 @@ static bool repeats_failure(const struct builder *builder, const struct event *e
         const struct failure *failure = &builder->process->failures.items[i];
         enum api_library library = failure->first.site->function->library;
         if (failure->first.code == error->clue.code && !error->raised &&
-            !failure->next_success_ns && library != API_NCCL && library != API_VERBS)
+            !failure->next_success_ns && library != API_NCCL && library < API_VERBS)
             return true;
     }
     return false;

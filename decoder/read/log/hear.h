@@ -9,6 +9,7 @@ bool hear_nccl_is_chatter(const char *keyword);
 
 bool hear_launcher(const struct line *line); /* torchrun, Slurm, mpirun, the shell, the watchdog */
 bool hear_machine(const struct line *line);  /* nvidia-smi, the kernel, listed variables */
+bool hear_cluster(const struct line *line);  /* the loader, libibverbs, Open MPI, perftest */
 bool hear_errors(const struct line *line);   /* tracebacks, exceptions, reports of GPU errors */
 
 /* "NCCL version 2.25.1+cuda12.8", wherever it stands in `text`. */

@@ -19,9 +19,10 @@ static const char *const keyword_groups[KEYWORD_GROUPS][KEYWORDS_PER_GROUP] = {
     {"rror", "RROR", "rr P ", "ut P "}, /* the last two are CRI's parts of a line */
     {"fail", "Fail", "fault"},
     {"xception", "xitcode", "Xid (", "xited on"},
-    {"Traceback", "\", line ", "(local_rank", "(UUID: ", "(core dumped)"},
-    {"Killed", "oom-kill", "oom_kill", "what():", "low on memory"},
-    {"CUDA_VIS", "CUDA Version", "CUDA_ALLOC", "CUDA init", "CUDA out of", "HSA_ENABLE"},
+    {"Traceback", "\", line ", "(local_rank", "(UUID: ", "(core dumped)", "Unsupported mem"},
+    {"Killed", "oom-kill", "oom_kill", "what():", "low on memory", "kernel ABI"},
+    {"CUDA_VIS", "CUDA Version", "CUDA_ALLOC", "CUDA init", "CUDA out of", "HSA_ENABLE",
+     "Couldn't "},
     {".0 Off", ".0  On", "MiB |", "Enabled |", "Caught signal", "ast enqueued"},
 };
 
@@ -39,7 +40,8 @@ static bool take_line(void *context, const char *text, int64_t position)
     struct line line = {.voices = voices, .position = logs->bytes + position + 1};
     line.text = label_read(text, &line.label);
     voices->follow -= voices->follow > 0;
-    if (line.text[0] && !hear_nccl(&line) && !hear_launcher(&line) && !hear_machine(&line))
+    if (line.text[0] && !hear_nccl(&line) && !hear_launcher(&line) && !hear_machine(&line) &&
+        !hear_cluster(&line))
         hear_errors(&line);
     return voices->follow > 0;
 }
@@ -84,8 +86,15 @@ static void add_note(struct job *job, const char *note)
     *LIST_ADD(&job->arena, &job->notes) = arena_strdup(&job->arena, note);
 }
 
+static bool quotes_a_tool(const struct process *process)
+{
+    return process_fact(process, LOG_TOOL_ERROR) || process_fact(process, LOG_VERBS_ABI);
+}
+
 static bool is_worth_a_process(const struct voice *voice)
 {
+    if (quotes_a_tool(voice->process))
+        return true;
     bool has_counts = process_fact(voice->process, LOG_WORK_ENQUEUED) != NULL;
     return voice->host || voice->events.count > 0 || voice->ended || voice->timed_out || has_counts;
 }
@@ -99,7 +108,8 @@ struct processes {
  */
 static bool is_afterword(const struct process *process, const struct voice *voice, bool any_failed)
 {
-    return !voice->host && !process->ranks.count && !process->failures.count &&
+    return !quotes_a_tool(process) && !voice->host && !process->ranks.count &&
+           !process->failures.count &&
            (process->ending == ENDING_UNKNOWN ||
             (any_failed && process->ending != ENDING_SIGNALLED));
 }

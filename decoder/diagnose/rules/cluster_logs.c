@@ -1,0 +1,190 @@
+/* Lines from the loader, libibverbs, Open MPI and perftest, which only a log holds. */
+#include "decoder/diagnose/checks.h"
+#include "decoder/model/log_facts.h"
+
+static const char cluster_libraries[] =
+    "librccl|libnccl|libmpi|libprrte|libopen-|libpmix|libuc|libamdhip64|libhsa-|libibverbs";
+
+static const char *tool_line(const struct process *process, const char *phrases)
+{
+    const char *line = process_fact(process, LOG_TOOL_ERROR);
+    /* Python reports the loader's words as an exception. */
+    if (!line && words_mention(process_fact(process, LOG_EXCEPTION), "shared object file"))
+        line = process_fact(process, LOG_EXCEPTION);
+    return words_mention(line, phrases) ? line : NULL;
+}
+
+/* Makes one cause of the processes that printed one of the phrases and have no other, and returns
+ * the first such line, or NULL. */
+static const char *gather(struct inquiry *inquiry, const char *phrases, const char *and_one_of)
+{
+    const char *first = NULL;
+    for (size_t i = 0; i < inquiry->analysis->processes.count; i++) {
+        struct process_analysis *subject = &inquiry->analysis->processes.items[i];
+        const char *line = tool_line(subject->process, phrases);
+        if (!line || subject->fatal || (and_one_of && !words_mention(line, and_one_of)))
+            continue;
+        if (!first) {
+            first = line;
+            inquiry->process = subject->process;
+            say_new_finding(inquiry, CLASS_CAUSE);
+            say_summary(inquiry, "%s", line + strspn(line, " "));
+        }
+        say_process(inquiry, subject->process);
+        subject->unexplained_end = false;
+    }
+    return first;
+}
+
+static void survey_library(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "cannot open shared object file", cluster_libraries))
+        return;
+    say_why(inquiry, CONFIDENCE_LIKELY, "The library is not on the loader's path in this process.");
+    say_fix(
+        inquiry, NULL, NULL,
+        "Add its folder (Open MPI's, UCX's, ROCm's or NCCL's) to LD_LIBRARY_PATH, and pass that "
+        "to every rank: mpirun -x LD_LIBRARY_PATH");
+    say_check(inquiry, "run `ldd` on the program through the same launcher");
+}
+
+static void survey_mpi(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "send() to socket failed", NULL))
+        return;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "Open MPI tried an address that does not lead to its peer, as those of loopback and of "
+            "Docker's and VMs' bridges do not. A peer that has died gives this line too.");
+    say_fix(inquiry, NULL, NULL,
+            "Put lo,docker0,virbr0 in both OMPI_MCA_btl_tcp_if_exclude and "
+            "OMPI_MCA_oob_tcp_if_exclude");
+}
+
+static void survey_memory_type(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "Unsupported memory type", NULL))
+        return;
+    say_why(inquiry, CONFIDENCE_LIKELY, "This perftest was built without support for the GPU.");
+    say_fix(inquiry, WHO_IMAGE, NULL,
+            "Rebuild perftest: configure with --enable-rocm --with-rocm=/opt/rocm, or for CUDA "
+            "with CUDA_H_PATH");
+}
+
+static void survey_rocm_device(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "Couldn't initialize ROCm device", NULL))
+        return;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "Usually the amdgpu module is not loaded, or the user is not in the video and render "
+            "groups.");
+    say_fix(inquiry, NULL, NULL, "Run `tracedump doctor` there, which tells the two apart");
+}
+
+static void survey_connect(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "Couldn't connect to ", NULL))
+        return;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "No perftest server answered there. It is not running, its port was in use, or a route "
+            "or a firewall is in the way.");
+    say_fix(inquiry, NULL, NULL,
+            "Start the server first; if `ss -ltnp` shows its port taken, give both ends another "
+            "with -p");
+    say_fix(inquiry, WHO_NETWORK, NULL, "Run `rping` between the two NICs");
+}
+
+static void survey_queue_pair(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "Failed to create QP", NULL))
+        return;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "The memlock or nofile limit is too low, the RDMA driver is not loaded, or there is no "
+            "route to the peer.");
+    say_fix(inquiry, NULL, NULL, "Run `tracedump doctor` in the same shell, for the first three");
+    say_fix(inquiry, WHO_NETWORK, NULL, "Then run `rping` between the two NICs");
+}
+
+static void survey_completion(struct inquiry *inquiry)
+{
+    if (!gather(inquiry, "Completion with error at ", NULL))
+        return;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "If only larger messages fail, a host's or a switch's MTU is too small. Otherwise "
+            "suspect NICs that share a subnet, or a link.");
+    say_fix(inquiry, NULL, NULL, "Run `tracedump doctor --json` on both nodes, and compare them");
+    say_fix(inquiry, WHO_NETWORK, NULL,
+            "Set MTU 9000 on the hosts, and the largest on the switches");
+}
+
+/* It is a warning: libibverbs leaves that NIC out, and the job may run without it. */
+static enum check_result check_verbs_abi(struct inquiry *inquiry)
+{
+    const char *line = process_fact(inquiry->process, LOG_VERBS_ABI);
+    if (!line)
+        return CHECK_NOT_APPLICABLE;
+    say_summary(inquiry, "%s", line);
+    say_why(inquiry, CONFIDENCE_LIKELY,
+            "The NIC's library and its kernel module are from different packages, so that NIC "
+            "cannot be used.");
+    say_fix(inquiry, WHO_IMAGE, NULL,
+            "Reinstall the NIC vendor's RDMA library over the distribution's, in the version of "
+            "the host's driver");
+    return CHECK_WARNING;
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "cluster-library-missing",
+        .title = "A cluster library is not on the loader's path",
+        .description = "The log says that RCCL, NCCL, MPI, UCX, HIP or verbs could not be loaded. "
+                       "The process stops before it has a trace. A missing plugin is harmless.",
+        .survey = survey_library,
+    },
+    {
+        .id = "mpi-connection-refused",
+        .title = "Open MPI's connection is refused",
+        .description =
+            "It picked an interface that does not lead to the peer. Exclude loopback and "
+            "the bridges of Docker and VMs.",
+        .survey = survey_mpi,
+    },
+    {
+        .id = "verbs-abi-mismatch",
+        .title = "The NIC's library does not fit its kernel module",
+        .description = "libibverbs warns that a driver does not support the kernel ABI, as happens "
+                       "when the distribution's packages and the vendor's are mixed.",
+        .check = check_verbs_abi,
+    },
+    {
+        .id = "perftest-memory-type",
+        .title = "perftest was built without GPU support",
+        .description = "It prints \"Unsupported memory type\". Rebuild it for ROCm or CUDA.",
+        .survey = survey_memory_type,
+    },
+    {
+        .id = "perftest-rocm-device",
+        .title = "perftest finds no AMD GPU",
+        .description = "The amdgpu module is not loaded, or its device nodes cannot be opened.",
+        .survey = survey_rocm_device,
+    },
+    {
+        .id = "perftest-connect",
+        .title = "perftest cannot reach its server",
+        .description =
+            "The server is not running, its port is in use, or the network is in the way.",
+        .survey = survey_connect,
+    },
+    {
+        .id = "perftest-queue-pair",
+        .title = "perftest cannot create a queue pair",
+        .description = "The line has several causes, and `doctor` or a trace tells most apart.",
+        .survey = survey_queue_pair,
+    },
+    {
+        .id = "perftest-completion",
+        .title = "perftest gets a completion with an error",
+        .description = "MTUs, NICs that share a subnet, and bad links all give this line.",
+        .survey = survey_completion,
+    },
+};
+RULE_FAMILY(cluster_logs, "Other tools' logs", rules);
