@@ -76,10 +76,13 @@ bool system_read_text(const char *path, char *text, size_t size)
     int fd = system_open(path, O_RDONLY, 0);
     if (fd < 0)
         return false;
-    ssize_t length = system_read_at(fd, text, size - 1, 0);
+    size_t length = 0;
+    long part; /* files in /proc come a page at a time */
+    while ((part = syscall(SYS_read, fd, text + length, size - 1 - length)) > 0)
+        length += part;
     system_close(fd);
-    text[MAX(length, 0)] = '\0';
-    return length >= 0;
+    text[length] = '\0';
+    return part == 0;
 }
 
 uint64_t system_file_size_limit(void)

@@ -1,0 +1,20 @@
+/* The ways to end a process that run no exit handler. detours.S calls these. */
+#include "preload/base/symbols.h"
+#include "preload/record/trace.h"
+
+void *ending_route_exit(int status, const void *unused, const char *name);
+void *ending_route_exec(const void *unused, const void *unused_too, const char *name);
+
+void *ending_route_exit(int status, const void *unused, const char *name)
+{
+    (void)unused;
+    trace_note_ending(TRACE_EXITED, status);
+    return symbols_next(name);
+}
+
+void *ending_route_exec(const void *unused, const void *unused_too, const char *name)
+{
+    (void)unused, (void)unused_too;
+    trace_note_ending(TRACE_EXECUTED, 0);
+    return symbols_next(name);
+}

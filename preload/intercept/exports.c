@@ -1,0 +1,102 @@
+#include "preload/intercept/exports.h"
+
+#include <dlfcn.h>
+
+#include "preload/base/symbols.h"
+#include "preload/intercept/identify.h"
+#include "preload/intercept/lookup.h"
+
+enum { MAX_EXPORTS = 8192 };
+
+/* Good for any caller, for as long as the same objects are loaded. */
+static struct remembered {
+    struct binding binding;
+    uint64_t when;
+} remembered[MAX_EXPORTS];
+
+struct census {
+    const char *name, *version;
+    bool past_shim;
+    unsigned count;
+    void *first;
+};
+
+/* An object before the shim that defines the name would have got the call itself. If it has passed
+ * it on to us, it must not get it back. */
+static bool count_provider(const struct module *module, void *context)
+{
+    struct census *census = context;
+    const ElfW(Sym) *symbol = census->past_shim ? dynsym_find(&module->exports, census->name, census->version) : NULL;
+    census->past_shim |= module->is_shim;
+    if (symbol && !census->count++)
+        census->first = dynsym_address(&module->exports, symbol);
+    return true;
+}
+
+static uint64_t loader_moment(void)
+{
+    return (uint64_t)LOAD(modules_unloads) << 32 | LOAD(modules_changes);
+}
+
+/* Only the loader knows its scopes. Asking it replaces any message that dlerror() holds. */
+static void *ask_loader(void *handle, const struct census *census)
+{
+    /* A definition with no version satisfies any, though dlvsym may pass it over. */
+    void *address = lookup_in_libc(handle, census->name, NULL);
+    const struct module *module = address ? modules_containing(address) : NULL;
+    if (census->version && !(module && dynsym_address(&module->exports, dynsym_find(&module->exports, census->name, census->version)) == address))
+        address = lookup_in_libc(handle, census->name, census->version);
+    if (!address)
+        dlerror();
+    return address;
+}
+
+static void *find_in_scope_of(const struct module *caller, const struct census *census)
+{
+    void *handle = caller ? dlopen(caller->path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!handle) {
+        dlerror();
+        return NULL;
+    }
+    void *address = ask_loader(handle, census);
+    lookup_close_in_libc(handle);
+    return address;
+}
+
+/* A caller that names no version of the runtime gets whichever one is there. */
+static void identify_version(struct binding *binding)
+{
+    if (binding->function->library != API_RUNTIME && binding->function->library != API_HIP)
+        return;
+    struct binding found = identify_symbol(binding->function->name, binding->target, TRACE_DOOR_EXPORTS);
+    binding->guessed = found.guessed || !found.function;
+    binding->function = found.function ?: binding->function;
+}
+
+struct binding exports_bind(uint32_t index, const void *caller_address)
+{
+    const struct module *caller = modules_containing(caller_address); /* which notices new objects */
+    struct remembered *known = &remembered[index % MAX_EXPORTS];
+    if (LOAD(known->when) == loader_moment() && known->binding.target)
+        return known->binding;
+
+    const struct api_export *export = &api_exports[index];
+    const char *version = api_strings + export->version;
+    struct census census = {.name = api_strings + api_functions[export->function].name, .version = *version ? version : NULL};
+    modules_each(count_provider, &census);
+    uint64_t when = loader_moment();
+    struct binding binding = {census.first, function_at(export->function), TRACE_DOOR_EXPORTS, false};
+    bool suits_any_caller = true;
+    if (census.count > 1 || (census.count && !census.first)) {
+        void *global = ask_loader(RTLD_NEXT, &census);
+        suits_any_caller = global != NULL;
+        binding.target = global ?: find_in_scope_of(caller, &census) ?: census.first;
+    }
+    if (binding.target && binding.function && !census.version)
+        identify_version(&binding);
+    if (suits_any_caller && !modules_are_unloading()) {
+        known->binding = binding;
+        STORE(known->when, when);
+    }
+    return binding;
+}

@@ -1,0 +1,112 @@
+#include "preload/intercept/lookup.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "preload/base/config.h"
+#include "preload/base/symbols.h"
+#include "preload/intercept/identify.h"
+
+typedef void *dlsym_function(void *handle, const char *name);
+typedef void *dlvsym_function(void *handle, const char *name, const char *version);
+typedef int dlclose_function(void *handle);
+
+/* The next definition may be another hook's, which must still see every look-up. */
+static void *next(void **remembered, const char *name)
+{
+    if (!LOAD(*remembered))
+        STORE(*remembered, symbols_next(name));
+    return LOAD(*remembered);
+}
+
+static dlsym_function *next_dlsym(void)
+{
+    static void *remembered;
+    return (dlsym_function *)next(&remembered, "dlsym");
+}
+
+static dlvsym_function *next_dlvsym(void)
+{
+    static void *remembered;
+    return (dlvsym_function *)next(&remembered, "dlvsym");
+}
+
+static dlclose_function *next_dlclose(void)
+{
+    static void *remembered;
+    return (dlclose_function *)next(&remembered, "dlclose");
+}
+
+/* The call must come from the shim for RTLD_NEXT to start after it, so it cannot be a tail call. */
+void *lookup_in_libc(void *handle, const char *name, const char *version)
+{
+    const struct module *libdl = modules_containing((const void *)dlinfo);
+    void *function = libdl ? symbols_find_in(libdl, version ? "dlvsym" : "dlsym") : NULL;
+    void *volatile address;
+    if (version)
+        address = (function ? (dlvsym_function *)function : next_dlvsym())(handle, name, version);
+    else
+        address = (function ? (dlsym_function *)function : next_dlsym())(handle, name);
+    return address;
+}
+
+void lookup_close_in_libc(void *handle)
+{
+    next_dlclose()(handle);
+}
+
+static void *wrap(const char *name, void *address)
+{
+    if (!address)
+        return NULL;
+    int error = errno;
+    address = entries_wrap(identify_symbol(name, address, TRACE_DOOR_DLSYM));
+    errno = error;
+    return address;
+}
+
+static void *dlsym_and_wrap(void *handle, const char *name)
+{
+    return wrap(name, next_dlsym()(handle, name));
+}
+
+static void *dlvsym_and_wrap(void *handle, const char *name, const char *version)
+{
+    void *address = next_dlvsym()(handle, name, version);
+    /* Asked for by version, the shim's exports are no longer hidden. */
+    if (entries_is_export(address))
+        address = lookup_in_libc(RTLD_NEXT, name, version);
+    return config_door_is_open(TRACE_DOOR_DLSYM) ? wrap(name, address) : address;
+}
+
+/*
+ * libc takes the scope of RTLD_NEXT and RTLD_DEFAULT from its return address, so whatever depends on
+ * the caller goes there by a jump, and comes back unwrapped. detours.S calls these two.
+ */
+void *lookup_route_dlsym(void *handle, const char *name);
+void *lookup_route_dlvsym(void *handle, const char *name);
+
+void *lookup_route_dlsym(void *handle, const char *name)
+{
+    if (handle == RTLD_NEXT || !name || !identify_may_be_gpu_name(name) || !config_door_is_open(TRACE_DOOR_DLSYM))
+        return next_dlsym();
+    /* The global scope comes first for every caller, so what the shim finds there is the answer. */
+    if (handle == RTLD_DEFAULT && !lookup_in_libc(RTLD_DEFAULT, name, NULL))
+        return next_dlsym();
+    return dlsym_and_wrap;
+}
+
+void *lookup_route_dlvsym(void *handle, const char *name)
+{
+    if (handle == RTLD_NEXT || !name || !identify_may_be_gpu_name(name))
+        return next_dlvsym();
+    return dlvsym_and_wrap;
+}
+
+EXPORTED int dlclose(void *handle)
+{
+    modules_begin_unload();
+    int result = next_dlclose()(handle);
+    modules_end_unload();
+    return result;
+}

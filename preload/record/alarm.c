@@ -1,0 +1,142 @@
+#include "preload/record/alarm.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "preload/base/clock.h"
+#include "preload/base/log.h"
+#include "preload/record/naming.h"
+#include "preload/record/sites.h"
+#include "preload/ring/file.h"
+#include "preload/ring/storage.h"
+
+enum { MAX_ALARMS = 3, PHRASE_SIZE = 320, NAME_LIMIT = 80 };
+
+/* How long before an exit a failure may be, and still be worth a mention. */
+#define RECENT_NS (30 * NS_PER_SECOND)
+
+struct remembered {
+    const struct function *function;
+    const struct trace_failure *failure;
+    struct trace_call call;
+};
+
+static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static PER_TRACE struct remembered last_failure, last_inside_nccl;
+static PER_TRACE uint32_t alarms;
+
+/* After these, the context is lost and every later call fails. */
+static bool is_sticky(uint64_t code)
+{
+    enum { ECC = 214, NVLINK = 220, ILLEGAL_ADDRESS = 700, TIMEOUT = 702, ASSERT = 710, HARDWARE_STACK = 714, LAUNCH_FAILED = 719 };
+    return code == ECC || code == NVLINK || code == ILLEGAL_ADDRESS || code == TIMEOUT || code == ASSERT ||
+           (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
+}
+
+bool alarm_looks_fatal(const struct call *call, uint64_t code)
+{
+    enum { UNLOADING = 4 };
+    const struct function *function = call->function;
+    if (call->depth > 0 || LOAD(file_header->ending) != TRACE_NOT_ENDED)
+        return false;
+    if (function->library == API_NCCL)
+        return true;
+    return function_has_cuda_codes(function) && (is_sticky(code) || (function->action == API_ACTION_LAUNCH && code != UNLOADING));
+}
+
+static const struct module *caller_of(uint32_t site)
+{
+    const struct stored_frame *frame = sites_stack(site);
+    return frame ? sites_module_at(frame->location) : NULL;
+}
+
+static bool is_nccl(const struct module *module)
+{
+    return module && (strstr(module_name(module), "libnccl") || strstr(module_name(module), "librccl"));
+}
+
+static struct remembered remember(const struct call *call, const struct trace_failure *failure)
+{
+    return (struct remembered){call->function, failure, failure->slots[LOAD(failure->last)].call};
+}
+
+void alarm_remember(const struct call *call, const struct trace_failure *failure)
+{
+    const struct function *function = call->function;
+    /* These only repeat an earlier failure, or are optional queries. */
+    if (function_reads_last_error(function) || function->library == API_NVML)
+        return;
+    pthread_mutex_lock(&lock);
+    if (call->depth == 0)
+        last_failure = remember(call, failure);
+    /* Of a nested pair the outer returns last, and it is the one that NCCL's source made. */
+    if (function->library != API_NCCL && is_nccl(caller_of(call->site)))
+        last_inside_nccl = remember(call, failure);
+    pthread_mutex_unlock(&lock);
+}
+
+/* The shim has no demangler, but a plain function's name is simply "_Z", maybe "L", and a length. */
+static int plain_name(const char **name)
+{
+    if (strncmp(*name, "_Z", 2) != 0)
+        return NAME_LIMIT;
+    char *end;
+    long length = strtol(*name + 2 + ((*name)[2] == 'L'), &end, 10);
+    *name = end;
+    return (int)MIN(MAX(length, 0), NAME_LIMIT);
+}
+
+static void describe(const struct remembered *failed, char *text)
+{
+    const struct function *function = failed->function;
+    int32_t code = (int32_t)failed->call.code;
+    const char *code_name = function->library == API_VERBS ? "errno" : api_code_name(function->library, code);
+    const struct stored_frame *frame = sites_stack(failed->call.site);
+    const struct module *module = caller_of(failed->call.site);
+    const char *caller = frame ? naming_find(frame->location) : NULL;
+    int caller_length = caller ? plain_name(&caller) : 0;
+    snprintf(text, PHRASE_SIZE, "%.*s %s %s (%d)%s%s%.*s%s%.60s", (int)function_spelling_length(function->name), function->name,
+             function->action == API_ACTION_ASYNC_ERROR ? "reported" : "returned",
+             code_name ? code_name : "an error", code, failed->call.flags & TRACE_CALL_INJECTED ? " [injected]" : "",
+             caller_length ? " to " : "", caller_length, caller_length ? caller : "", module ? " in " : "", module ? module_name(module) : "");
+}
+
+void alarm_raise(const struct call *call, const struct trace_failure *failure)
+{
+    file_set_flag(TRACE_LOOKS_FAILED);
+    struct remembered failed = remember(call, failure);
+    /* After a sticky error every call fails, and only the first is news. */
+    if (ADD(alarms, 1) > (call->function->library == API_NCCL ? MAX_ALARMS : 1))
+        return;
+    pthread_mutex_lock(&lock);
+    struct remembered inner = last_inside_nccl;
+    pthread_mutex_unlock(&lock);
+    char phrase[PHRASE_SIZE];
+    char detail[PHRASE_SIZE] = "";
+    const char *link = "";
+    describe(&failed, phrase);
+    /* A non-blocking call's error is reported after the work that met it. */
+    bool was_during = inner.call.time >= failed.call.time || call->function->action == API_ACTION_ASYNC_ERROR;
+    if (call->function->library != API_NCCL) {
+        if (is_sticky(failed.call.code))
+            link = "; an earlier kernel causes this kind of error";
+    } else if (inner.function && !LOAD(inner.failure->next_success) && was_during) {
+        link = "; the last call to fail inside NCCL: ";
+        describe(&inner, detail);
+    }
+    log_alarm("%s%s%s. For the cause, run: tracedump %s", phrase, link, detail, storage_path());
+}
+
+void alarm_at_exit(int status)
+{
+    pthread_mutex_lock(&lock);
+    struct remembered last = last_failure;
+    pthread_mutex_unlock(&lock);
+    if (LOAD(alarms) || !last.function || LOAD(last.failure->next_success) ||
+        file_ticks_to_ns(clock_ticks() - last.call.time - last.call.duration) > RECENT_NS)
+        return;
+    char phrase[PHRASE_SIZE];
+    describe(&last, phrase);
+    log_alarm("exit status %d. The last GPU call to fail, perhaps harmlessly: %s. For a verdict, run: tracedump %s", status, phrase, storage_path());
+}

@@ -1,0 +1,173 @@
+#include "preload/record/failures.h"
+
+#include <pthread.h>
+
+#include "preload/base/clock.h"
+#include "preload/base/table.h"
+#include "preload/record/alarm.h"
+#include "preload/record/context.h"
+#include "preload/record/copy.h"
+#include "preload/record/ledger.h"
+#include "preload/record/naming.h"
+#include "preload/record/sites.h"
+#include "preload/record/threads.h"
+#include "preload/ring/publish.h"
+
+enum {
+    /* One function that fails everywhere, harmlessly or not, must leave room for the others. */
+    SITES_PER_CODE = 32,
+    /* Past those, a stack is still named this many times. */
+    EXTRA_NAMED_SITES = 512,
+    /* Failures that look harmless are worth a copy to a remote folder only so many times. */
+    PUBLISHED_FAILURES = 16,
+};
+
+static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static PER_TRACE struct table by_site; /* with the code: its record, which may be a shared one */
+static PER_TRACE struct table site_counts, shared; /* by function and code */
+static PER_TRACE struct trace_failure *last_resort;
+static PER_TRACE uint32_t last_id, published, extra_named;
+
+static struct trace_failure *store(const struct call_copy *first)
+{
+    size_t size = offsetof(struct trace_failure, first) + copy_size(&first->call);
+    struct trace_failure *failure = kept_begin(TRACE_FAILURE, size, KEPT_VITAL);
+    if (!failure)
+        return NULL;
+    failure->record.id = ++last_id;
+    memcpy((char *)failure + offsetof(struct trace_failure, first), first, copy_size(&first->call));
+    kept_end();
+    return failure;
+}
+
+void failures_open(void)
+{
+    last_resort = store(&(struct call_copy){0});
+}
+
+static struct trace_failure *add(const struct function *function, const struct call_copy *copy, bool *is_own)
+{
+    uint64_t code = copy->call.code;
+    uint64_t sites = table_get(&site_counts, function->number, code);
+    struct trace_failure *failure = (struct trace_failure *)table_get(&shared, function->number, code);
+    *is_own = !failure;
+    if (!failure)
+        failure = store(copy) ?: last_resort;
+    if (!failure)
+        return NULL;
+    if (sites == SITES_PER_CODE)
+        table_put(&shared, function->number, code, (uintptr_t)failure);
+    table_put(&site_counts, function->number, code, sites + 1);
+    table_put(&by_site, copy->call.site, code, (uintptr_t)failure);
+    return failure;
+}
+
+/* Into the slot that readers are not looking at. */
+static void set_last(struct trace_failure *failure, const struct call_copy *copy)
+{
+    struct trace_call_slot *slot = &failure->slots[!failure->last];
+    slot->call = copy->call;
+    slot->call.inputs_size = (uint16_t)MIN(copy->call.inputs_size, sizeof slot->data);
+    slot->call.message_size = (uint16_t)MIN(copy->call.message_size, sizeof slot->data - slot->call.inputs_size);
+    memcpy(slot->data, copy->data, (size_t)slot->call.inputs_size + slot->call.message_size);
+    STORE(failure->next_success, 0);
+    STORE(failure->last, !failure->last);
+    STORE(failure->count, failure->count + 1);
+}
+
+static void watch(struct thread *thread, const struct function *function, struct trace_failure *failure)
+{
+    size_t at = 0;
+    while (at < THREAD_WATCHED_FAILURES - 1 && thread->watched[at].failure && thread->watched[at].failure != failure)
+        at++;
+    memmove(thread->watched + 1, thread->watched, at * sizeof *thread->watched);
+    thread->watched[0] = (struct watched_failure){function, failure};
+    thread->watched_bits |= failures_watch_bit(function);
+}
+
+COLD void failures_note_success(const struct call *call)
+{
+    struct thread *thread = call->thread;
+    size_t kept = 0;
+    thread->watched_bits = 0;
+    for (size_t i = 0; i < THREAD_WATCHED_FAILURES && thread->watched[i].failure; i++) {
+        struct watched_failure watched = thread->watched[i];
+        thread->watched[i].failure = NULL;
+        if (watched.function != call->function) {
+            thread->watched[kept++] = watched;
+            thread->watched_bits |= failures_watch_bit(watched.function);
+        } else if (watched.failure->slots[LOAD(watched.failure->last)].call.thread == thread->stream.next.thread) {
+            STORE(watched.failure->next_success, clock_ticks());
+        }
+    }
+}
+
+static void report_new(const struct call *call, const struct call_copy *copy, const struct trace_failure *failure, bool is_own)
+{
+    if (is_own || ADD(extra_named, 1) <= EXTRA_NAMED_SITES) {
+        naming_name_site(call->site);
+        for (size_t i = 0; i < COUNT_OF(copy->call.enclosing); i++)
+            naming_name_site(copy->call.enclosing[i]);
+    }
+    bool looks_fatal = alarm_looks_fatal(call, copy->call.code);
+    if (is_own)
+        context_new_failure(call, looks_fatal);
+    file_heartbeat();
+    if (looks_fatal)
+        alarm_raise(call, failure);
+    if (is_own && (looks_fatal || ADD(published, 1) <= PUBLISHED_FAILURES))
+        publish_now(looks_fatal ? PUBLISH_WHOLE : PUBLISH_SUMMARY);
+}
+
+struct note {
+    struct call *call;
+    uint64_t code;
+};
+
+static void copy_failure(const struct call *call, uint64_t code, struct call_copy *copy)
+{
+    pthread_mutex_lock(&lock);
+    bool is_new = !table_get(&by_site, call->site, code);
+    pthread_mutex_unlock(&lock);
+    copy_call(call, copy);
+    copy->call.code = code;
+    copy->call.flags = (call->flags & TRACE_CALL_INJECTED) | TRACE_CALL_FAILED | TRACE_CALL_HAS_CODE;
+    if (call->function->flags & API_GETTER)
+        copy->call.time = clock_ticks();
+    if (!copy->call.python)
+        copy->call.python = context_python_stack(call->thread, is_new ? KEPT_VITAL : KEPT_ORDINARY);
+    char *words = (char *)copy->data + copy->call.inputs_size;
+    copy->call.message_size = (uint16_t)context_failure_words(call, is_new, words, COPY_MESSAGE_MAX);
+}
+
+static void note_aside(void *argument)
+{
+    const struct note *note = argument;
+    struct call *call = note->call;
+    if (call->has_poor_site)
+        call->site = sites_resolve_fully(call) ?: call->site;
+    struct call_copy copy;
+    copy_failure(call, note->code, &copy);
+
+    bool is_own = false;
+    pthread_mutex_lock(&lock);
+    struct trace_failure *failure = (struct trace_failure *)table_get(&by_site, call->site, note->code);
+    bool is_new = !failure;
+    if (is_new)
+        failure = add(call->function, &copy, &is_own);
+    if (failure)
+        set_last(failure, &copy);
+    pthread_mutex_unlock(&lock);
+    if (!failure)
+        return;
+    watch(call->thread, call->function, failure);
+    alarm_remember(call, failure);
+    ledger_note_failure(call, note->code);
+    if (is_new)
+        report_new(call, &copy, failure, is_own);
+}
+
+COLD void failures_note(struct call *call, uint64_t code)
+{
+    threads_run_aside(call->thread, note_aside, &(struct note){call, code});
+}

@@ -1,0 +1,37 @@
+#include "preload/record/observe.h"
+
+#include "preload/record/context.h"
+#include "preload/record/copy.h"
+#include "preload/record/failures.h"
+#include "preload/record/inject.h"
+#include "preload/record/ledger.h"
+
+void observe_entry(struct call *call)
+{
+    const struct function *function = call->function;
+    call->milestone = NULL;
+    if (function->injection)
+        inject_before(call);
+    if (function->flags & API_MILESTONE)
+        copy_begin_milestone(call);
+    if (function->action == API_ACTION_FREE && !(call->flags & TRACE_CALL_INJECTED))
+        ledger_note(call);
+    context_before_call(call);
+}
+
+void observe_return(struct call *call)
+{
+    const struct function *function = call->function;
+    if (call->milestone)
+        copy_end_milestone(call);
+    context_after_call(call);
+    if (call->code)
+        return;
+    if (function->action == API_ACTION_ALLOCATE) {
+        ledger_note(call);
+    } else if (function->action == API_ACTION_ASYNC_ERROR) {
+        uint64_t result = call_role(call, API_ROLE_ASYNC_RESULT, 0);
+        if (result && !api_is_pending(function->library, function->flags, (int64_t)result))
+            failures_note(call, result);
+    }
+}

@@ -1,0 +1,59 @@
+/* What the shim holds for each thread that makes GPU calls. It is used again after the thread ends,
+ * and never unmapped. */
+#pragma once
+
+#include "preload/record/stream.h"
+#include "preload/stack/cache.h"
+
+#define THREAD_WATCHED_FAILURES 8
+
+struct thread {
+    bool busy; /* in the shim: a call made now comes from a signal handler, or from the shim itself */
+    bool on_side_stack;
+    uint32_t beat, unloads; /* helper_beats and modules_unloads, as last seen */
+    int *errno_place;
+    struct stack_cache *stacks;
+    uint64_t watched_bits; /* a bit for each function in `watched`, by its number */
+    struct stream stream;
+
+    /* Failures whose function has not succeeded since, newest first. */
+    struct watched_failure {
+        const struct function *function;
+        struct trace_failure *failure;
+    } watched[THREAD_WATCHED_FAILURES];
+
+    /* Injected errors that cudaGetLastError has yet to report: the job's runtime, then NCCL's. */
+    uint32_t injected_errors[2];
+    int64_t unwinding_debt_ns;
+    uint64_t unwinding_paid_at;
+
+    /* Everything above is zeroed for each new thread. */
+    bool recording; /* its stream is open */
+    bool in_use;
+    struct thread *next;
+};
+
+extern __thread struct thread *threads_current __attribute__((tls_model("initial-exec")));
+
+/* The calling thread's, made if need be; NULL if there is no memory. */
+struct thread *threads_attach(void);
+
+/* Opens its stream, once the trace is open. */
+void threads_start_recording(struct thread *thread);
+
+/*
+ * Runs work(argument) on the thread's side stack of 256 KiB, with signals and cancellation held off.
+ * The thread must be busy. Use it for anything that needs more than 2 KiB of stack.
+ */
+void threads_run_aside(struct thread *thread, void (*work)(void *), void *argument);
+
+/* The list of all, linked by `next`; those not `recording` are to be skipped. */
+struct thread *threads_first(void);
+
+/* Keeps the compiler from moving the thread's state across a change of `busy`. */
+HOT_INLINE void threads_set_busy(struct thread *thread, bool busy)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = busy;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}

@@ -1,0 +1,90 @@
+#include "preload/ring/blocks.h"
+
+#include <pthread.h>
+
+#include "preload/ring/chunks.h"
+
+/* A larger batch compresses better and wakes the compressor less often. */
+enum { BATCH_BYTES = 256 << 10 };
+
+static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static PER_TRACE struct trace_block **queue; /* oldest first, from `head`, wrapping */
+static PER_TRACE uint32_t head, waiting;
+
+bool blocks_open(void)
+{
+    queue = system_pages(TRACE_MAX_CHUNKS * sizeof *queue);
+    return queue != NULL;
+}
+
+size_t blocks_room(void)
+{
+    return file_chunk_room() - sizeof(struct trace_block);
+}
+
+static uint32_t batch_count(void)
+{
+    uint32_t count = MIN(BATCH_BYTES / file_header->chunk_size, chunks_share(TRACE_CHUNK_LIVE) / 4);
+    return MAX(count, 1);
+}
+
+struct trace_block *blocks_next_sealed(size_t room)
+{
+    pthread_mutex_lock(&lock);
+    struct trace_block *block = NULL;
+    if (waiting && sizeof *block + block_bytes(queue[head]) <= room) {
+        block = queue[head];
+        head = (head + 1) % TRACE_MAX_CHUNKS;
+        STORE(waiting, waiting - 1);
+    }
+    pthread_mutex_unlock(&lock);
+    return block;
+}
+
+void blocks_release(struct trace_block *block)
+{
+    chunks_release_live((struct trace_chunk *)block - 1);
+}
+
+struct trace_block *blocks_take(const struct trace_block *header)
+{
+    struct trace_chunk *chunk;
+    while (!(chunk = chunks_take(TRACE_CHUNK_LIVE))) {
+        struct trace_block *oldest = blocks_next_sealed(SIZE_MAX);
+        if (!oldest)
+            return NULL;
+        ADD(file_header->calls_dropped, block_calls(oldest));
+        blocks_release(oldest);
+    }
+    /* Its thread id comes last: a block that has none is not yet a block. */
+    struct trace_block *block = (struct trace_block *)file_chunk_data(chunk);
+    struct trace_block unowned = *header;
+    unowned.thread = 0;
+    *block = unowned;
+    STORE(block->thread, header->thread);
+    return block;
+}
+
+void blocks_seal(struct trace_block *block, enum trace_block_flag flags)
+{
+    STORE(block->flags, flags | TRACE_BLOCK_SEALED);
+    pthread_mutex_lock(&lock);
+    queue[(head + waiting) % TRACE_MAX_CHUNKS] = block;
+    STORE(waiting, waiting + 1);
+    bool completes_batch = waiting == batch_count();
+    pthread_mutex_unlock(&lock);
+    if (completes_batch)
+        system_wake(&waiting);
+}
+
+bool blocks_batch_is_ready(void)
+{
+    return LOAD(waiting) >= batch_count();
+}
+
+void blocks_await_batch(uint64_t ns)
+{
+    uint32_t seen = LOAD(waiting);
+    if (seen < batch_count())
+        system_wait(&waiting, seen, ns);
+}

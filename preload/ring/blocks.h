@@ -1,0 +1,33 @@
+/* Live blocks, from the thread that fills one to the queue where it waits for compression. */
+#pragma once
+
+#include "preload/ring/file.h"
+
+bool blocks_open(void);
+
+static inline size_t block_bytes(const struct trace_block *block)
+{
+    return LOAD(block->progress) & TRACE_PROGRESS_BYTES;
+}
+
+static inline uint64_t block_calls(const struct trace_block *block)
+{
+    return LOAD(block->progress) >> TRACE_PROGRESS_SHIFT;
+}
+
+/* How many bytes of events a block can hold. */
+size_t blocks_room(void);
+
+/*
+ * A block with this header. It never waits for compression: with no chunk to spare, it drops the
+ * oldest sealed block and counts its calls. NULL if threads are filling all that there are.
+ */
+struct trace_block *blocks_take(const struct trace_block *header);
+void blocks_seal(struct trace_block *block, enum trace_block_flag flags);
+
+/* For the one compressor: whether a batch is ready, a sleep until one is, and the queue's head if
+ * its size is at most `room`. It releases each block once that is in the ring. */
+bool blocks_batch_is_ready(void);
+void blocks_await_batch(uint64_t ns);
+struct trace_block *blocks_next_sealed(size_t room);
+void blocks_release(struct trace_block *block);

@@ -1,0 +1,111 @@
+#include "preload/ring/compress.h"
+
+#define ZSTD_STATIC_LINKING_ONLY
+#include <string.h>
+#include <zstd.h>
+
+#include "preload/base/log.h"
+#include "preload/ring/blocks.h"
+#include "preload/ring/chunks.h"
+
+enum { LEVEL = 1, INPUT_SIZE = 256 << 10, BLOCKS_PER_FRAME = 64 };
+
+static PER_TRACE struct {
+    bool busy;
+    ZSTD_CCtx *zstd;
+    uint8_t *input, *output;
+    size_t input_size, output_size;
+    struct trace_chunk *newest;
+} ring;
+
+/* zstd gets its memory from us, so that it never calls the job's allocator. */
+static bool prepare(void)
+{
+    ring.input_size = MAX(INPUT_SIZE, file_header->chunk_size);
+    ring.output_size = sizeof(struct trace_frame) + ZSTD_compressBound(ring.input_size);
+    size_t context_size = (ZSTD_estimateCCtxSize(LEVEL) + 63) & ~(size_t)63;
+    uint8_t *memory = system_pages(context_size + ring.input_size + ring.output_size);
+    if (!memory) {
+        log_warning("no memory to compress with (%m), so the trace will hold fewer calls");
+        return false;
+    }
+    ring.input = memory + context_size;
+    ring.output = ring.input + ring.input_size;
+    ring.zstd = ZSTD_initStaticCCtx(memory, context_size);
+    if (!ring.zstd)
+        return false;
+    ZSTD_CCtx_setParameter(ring.zstd, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(ring.zstd, ZSTD_c_checksumFlag, 1);
+    return true;
+}
+
+static bool make_room(void)
+{
+    if (ring.newest && ring.newest->used < file_chunk_room())
+        return true;
+    struct trace_chunk *next = chunks_take(TRACE_CHUNK_RING);
+    if (next)
+        ring.newest = next;
+    return next != NULL;
+}
+
+static bool append_frame(const uint8_t *frame, size_t size, uint64_t calls)
+{
+    if (!make_room())
+        return false;
+    chunks_count_calls(ring.newest, calls);
+    if (ring.newest->first_frame == UINT32_MAX)
+        STORE(ring.newest->first_frame, ring.newest->used);
+    while (size && make_room()) {
+        size_t part = MIN(size, file_chunk_room() - ring.newest->used);
+        memcpy(file_chunk_data(ring.newest) + ring.newest->used, frame, part);
+        STORE(ring.newest->used, ring.newest->used + (uint32_t)part);
+        frame += part;
+        size -= part;
+    }
+    return true;
+}
+
+static bool store(size_t size, uint64_t calls)
+{
+    struct trace_frame header = {.size = (uint32_t)size};
+    size_t compressed = ZSTD_compress2(ring.zstd, ring.output + sizeof header, ring.output_size - sizeof header, ring.input, size);
+    if (ZSTD_isError(compressed))
+        return false;
+    header.compressed_size = (uint32_t)compressed;
+    memcpy(ring.output, &header, sizeof header);
+    return append_frame(ring.output, sizeof header + compressed, calls);
+}
+
+static void compress_sealed(void)
+{
+    struct trace_block *blocks[BLOCKS_PER_FRAME];
+    /* In a small file, threads must still find a sealed block to drop. */
+    size_t most = MIN(BLOCKS_PER_FRAME, MAX(chunks_share(TRACE_CHUNK_LIVE) / 4, 1));
+    size_t count = 0;
+    size_t size = 0;
+    uint64_t calls = 0;
+    for (; count < most && (blocks[count] = blocks_next_sealed(ring.input_size - size)); count++) {
+        size_t length = sizeof(struct trace_block) + block_bytes(blocks[count]);
+        memcpy(ring.input + size, blocks[count], length);
+        for (size += length; size % 8; size++)
+            ring.input[size] = 0;
+        calls += block_calls(blocks[count]);
+    }
+    if (count && !store(size, calls))
+        ADD(file_header->calls_dropped, calls);
+    /* Only now may they go: until the frame was whole, they were the only copy. */
+    for (size_t i = 0; i < count; i++)
+        blocks_release(blocks[i]);
+}
+
+void compress_batch(void)
+{
+    if (!blocks_batch_is_ready() || SWAP(ring.busy, true))
+        return;
+    if (ring.zstd || prepare()) {
+        compress_sealed();
+        chunks_grow_ahead();
+    }
+    STORE(ring.busy, false);
+}

@@ -1,0 +1,8 @@
+/* Keeps a folder within its budget. */
+#pragma once
+
+/*
+ * Removes traces of dead processes until a new one fits: healthy ones first, then the rest, each
+ * oldest first. The first and the latest failure stay, and so does every file that is no trace.
+ */
+void prune_folder(const char *path);

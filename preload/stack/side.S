@@ -1,0 +1,37 @@
+/* See side.h. */
+    .text
+    .globl side_stack_call
+    .hidden side_stack_call
+    .type side_stack_call, %function
+    .p2align 4
+side_stack_call:
+    .cfi_startproc
+#ifdef __x86_64__
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdx, %rsp
+    call *%rsi
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+#else
+    stp x29, x30, [sp, -16]!
+    .cfi_def_cfa_offset 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    mov sp, x2
+    blr x1
+    mov sp, x29
+    ldp x29, x30, [sp], 16
+    .cfi_def_cfa sp, 0
+    ret
+#endif
+    .cfi_endproc
+    .size side_stack_call, . - side_stack_call
+
+    .section .note.GNU-stack, "", %progbits

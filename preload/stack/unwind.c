@@ -1,0 +1,214 @@
+#include "preload/stack/unwind.h"
+
+#define UNW_LOCAL_ONLY
+#include <errno.h>
+#include <libunwind.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "preload/base/fork.h"
+#include "preload/base/memory.h"
+
+#ifdef __x86_64__
+#define FRAME_POINTER UNW_X86_64_RBP
+#define RETURN_ADDRESS UNW_X86_64_RIP
+#else
+#define FRAME_POINTER UNW_AARCH64_X29
+#define RETURN_ADDRESS UNW_AARCH64_X30
+#endif
+
+enum { SMALLEST_PAGE = 4096, REALIGNMENT_WORDS = 8 };
+
+struct walk {
+    unw_context_t context;
+    unw_cursor_t cursor;
+    const uintptr_t *stack;
+    const struct module *module; /* of the frame that is being stepped over */
+    uintptr_t readable_page;
+    struct unwound_stack *result;
+};
+
+static __thread struct walk *current_walk __attribute__((tls_model("initial-exec")));
+
+/*
+ * The build points libunwind's calls of dl_iterate_phdr and pipe2 at these two. The first would take
+ * the loader's lock for every frame; the second would leave descriptors in the job.
+ */
+int unwind_iterate_modules(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context);
+int unwind_refuse_pipe(int descriptors[2], int flags);
+
+int unwind_iterate_modules(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    const struct module *module = current_walk->module;
+    struct dl_phdr_info info = {
+        .dlpi_addr = module->bias,
+        .dlpi_name = module->path,
+        .dlpi_phdr = module->headers,
+        .dlpi_phnum = (ElfW(Half))module->header_count,
+    };
+    return visit(&info, sizeof info, context);
+}
+
+int unwind_refuse_pipe(int descriptors[2], int flags)
+{
+    (void)descriptors, (void)flags;
+    errno = ENOSYS;
+    return -1;
+}
+
+static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int write, void *unused)
+{
+    (void)space, (void)unused;
+    struct walk *walk = current_walk;
+    bool is_ours = address - (uintptr_t)walk < sizeof *walk;
+    if (!is_ours && address - walk->readable_page > SMALLEST_PAGE - sizeof *word) {
+        if (!memory_is_readable((const void *)address, sizeof *word))
+            return -UNW_EINVAL;
+        walk->readable_page = address & -(uintptr_t)SMALLEST_PAGE;
+    }
+    if (write)
+        return -UNW_EINVAL;
+    memcpy(word, (const void *)address, sizeof *word);
+    return 0;
+}
+
+/* Its cache would need locks, and would outlive an unloaded library. */
+static void configure(void)
+{
+    unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
+    unw_get_accessors(unw_local_addr_space)->access_mem = read_word;
+}
+
+static bool begin(struct walk *walk)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure);
+    memset(&walk->context, 0, sizeof walk->context);
+#ifdef __x86_64__
+    walk->context.uc_mcontext.gregs[REG_RSP] = (greg_t)walk->stack;
+    walk->context.uc_mcontext.gregs[REG_RIP] = (greg_t)walk->stack[-1];
+    walk->context.uc_mcontext.gregs[REG_RBP] = (greg_t)walk->stack[-2];
+#else
+    walk->context.uc_mcontext.sp = (uintptr_t)walk->stack;
+    walk->context.uc_mcontext.pc = walk->context.uc_mcontext.regs[30] = walk->stack[-1];
+    walk->context.uc_mcontext.regs[29] = walk->stack[-2];
+#endif
+    return unw_init_local(&walk->cursor, &walk->context) == 0;
+}
+
+static uintptr_t read_register(struct walk *walk, unw_regnum_t number)
+{
+    unw_word_t value;
+    return unw_get_reg(&walk->cursor, number, &value) == 0 ? value : 0;
+}
+
+static const uintptr_t *saved_at(struct walk *walk, unw_regnum_t number)
+{
+    unw_save_loc_t location;
+    if (unw_get_save_loc(&walk->cursor, number, &location) != 0 || location.type != UNW_SLT_MEMORY)
+        return NULL;
+    /* A frame pointer that no frame has saved yet is still the one that the thunk saved. */
+    if (location.u.addr - (uintptr_t)walk < sizeof *walk)
+        return number == FRAME_POINTER ? walk->stack - 2 : NULL;
+    return (const uintptr_t *)location.u.addr;
+}
+
+static void add_slot(struct unwound_stack *result, const uintptr_t *slot)
+{
+    if (!slot || (uintptr_t)slot % sizeof *slot || result->slot_count == COUNT_OF(result->slots))
+        result->cacheable = false;
+    else
+        result->slots[result->slot_count++] = slot;
+}
+
+/*
+ * A frame with alloca or a realigned stack has no fixed size: it is addressed through the frame
+ * pointer, so that must match before anything above it is believed, or even read. A realigned one
+ * keeps its caller's stack pointer just below.
+ */
+static void add_frame_pointer_slots(struct unwound_stack *result, const uintptr_t *slot, uintptr_t bottom, uintptr_t top)
+{
+    if (!slot || *slot < bottom || *slot >= top || *slot % sizeof *slot)
+        return;
+    add_slot(result, slot);
+    const uintptr_t *frame = (const uintptr_t *)*slot;
+    if ((uintptr_t)(frame + 2) == top)
+        return;
+    for (const uintptr_t *word = frame - 1; (uintptr_t)word >= bottom && word >= frame - REALIGNMENT_WORDS; word--) {
+        if (*word == top) {
+            add_slot(result, word);
+            return;
+        }
+    }
+}
+
+/* Without them libunwind guesses, and a guess is neither exact nor safe to remember. */
+static bool has_unwind_tables(struct walk *walk)
+{
+    unw_proc_info_t procedure;
+    return walk->module && walk->module->unwind_index && unw_get_proc_info(&walk->cursor, &procedure) == 0 &&
+           procedure.end_ip - procedure.start_ip > 1;
+}
+
+/* Moves to the caller's frame, or returns false at the end. */
+static bool step(struct walk *walk)
+{
+    struct unwound_stack *result = walk->result;
+    uintptr_t bottom = read_register(walk, UNW_REG_SP);
+    const uintptr_t *frame_pointer_slot = saved_at(walk, FRAME_POINTER);
+#ifdef __aarch64__
+    bool is_signal_frame = unw_is_signal_frame(&walk->cursor) > 0;
+#else
+    bool is_signal_frame = false;
+#endif
+    if (!is_signal_frame && !has_unwind_tables(walk))
+        return false;
+    int outcome = unw_step(&walk->cursor);
+    if (outcome <= 0) {
+        result->partial = outcome < 0;
+        return false;
+    }
+    uintptr_t top = read_register(walk, UNW_REG_SP);
+    if (is_signal_frame || unw_is_signal_frame(&walk->cursor) > 0)
+        result->cacheable = false; /* and the frames above it may be on another stack */
+    if (!result->cacheable)
+        return true;
+    if (top <= bottom || !memory_is_readable((const void *)(top - sizeof top), sizeof top))
+        return false;
+    add_frame_pointer_slots(result, frame_pointer_slot, bottom, top);
+    add_slot(result, saved_at(walk, RETURN_ADDRESS));
+    result->extent = top - (uintptr_t)walk->stack;
+    return true;
+}
+
+static void walk_frames(struct walk *walk, size_t max_frames)
+{
+    struct unwound_stack *result = walk->result;
+    /* Thunks are not counted, so this bounds the steps as well. */
+    while (result->frame_count + result->nesting < max_frames) {
+        uintptr_t address = read_register(walk, UNW_REG_IP);
+        if (!walk->module || address - 1 < walk->module->start || address - 1 >= walk->module->end)
+            walk->module = modules_containing((const void *)(address - 1));
+        if (walk->module && walk->module->is_shim)
+            result->nesting++;
+        else
+            result->frames[result->frame_count++] = (struct unwound_frame){address, walk->module};
+        fork_hold();
+        bool more = result->frame_count < max_frames && step(walk);
+        fork_release();
+        if (!more)
+            return;
+    }
+}
+
+void unwind_stack(const uintptr_t *stack, size_t max_frames, struct unwound_stack *result)
+{
+    result->frame_count = result->slot_count = result->extent = result->nesting = 0;
+    result->partial = result->cacheable = true;
+    add_slot(result, stack - 1);
+    struct walk walk = {.stack = stack, .result = result};
+    current_walk = &walk;
+    if (begin(&walk))
+        walk_frames(&walk, MIN(max_frames, TRACE_MAX_STACK_DEPTH));
+    current_walk = NULL;
+}

@@ -1,0 +1,31 @@
+/* Unwinds a stack with libunwind, and notes which of its words decided the result. */
+#pragma once
+
+#include "include/format.h"
+#include "preload/base/modules.h"
+
+struct unwound_frame {
+    uintptr_t return_address;
+    const struct module *module; /* NULL for generated code */
+};
+
+struct unwound_stack {
+    size_t frame_count; /* the shim's own are left out */
+    size_t slot_count;
+    size_t extent;    /* bytes from the stack pointer up that belong to these frames */
+    unsigned nesting; /* thunks on the stack */
+    bool partial;     /* it ended early: at code with no unwind tables, or at the depth limit */
+    bool cacheable;
+    struct unwound_frame frames[TRACE_MAX_STACK_DEPTH];
+    /*
+     * While these words keep their values, so does the result. Each is known to be readable
+     * once those before it have matched. The first is the innermost return address.
+     */
+    const uintptr_t *slots[3 * TRACE_MAX_STACK_DEPTH];
+};
+
+/*
+ * `stack` is a caller's stack pointer at a call, with its return address and its frame pointer
+ * saved in the two words below. Needs 32 KiB of stack.
+ */
+void unwind_stack(const uintptr_t *stack, size_t max_frames, struct unwound_stack *result);
