@@ -6,14 +6,19 @@
 #include "preload/base/config.h"
 #include "preload/call/layout.h"
 
-enum { MAX_ROWS = 8192, MAX_UNKNOWN = 1024, POOL_SIZE = 2 << 20, NAME_LIMIT = 127 };
+enum {
+    MAX_ROWS = 8192,
+    MAX_UNKNOWN = 1024,
+    POOL_SIZE = 2 << 20,
+    NAME_LIMIT = 127
+};
 
 static struct storage {
     const struct function *rows[MAX_ROWS];
     const struct function *unknown[MAX_UNKNOWN];
     uint32_t pool_used, last_number;
     _Alignas(struct function) char pool[POOL_SIZE];
-} *storage;
+} * storage;
 
 static bool have_storage(void)
 {
@@ -31,7 +36,8 @@ size_t function_spelling_length(const char *name)
     size_t length = strlen(name);
     if (suffix && (strcmp(suffix, "_ptsz") == 0 || strcmp(suffix, "_ptds") == 0))
         length = (size_t)(suffix - name);
-    if (length > 3 && strncmp(name + length - 3, "_v", 2) == 0 && isdigit((unsigned char)name[length - 1]))
+    if (length > 3 && strncmp(name + length - 3, "_v", 2) == 0 &&
+        isdigit((unsigned char)name[length - 1]))
         length -= 3;
     return length;
 }
@@ -41,7 +47,8 @@ static uint8_t find_injection(const char *name)
     size_t length = function_spelling_length(name);
     for (size_t i = 0; i < config()->injection_count; i++) {
         const char *wanted = config()->injections[i].function;
-        if (strcmp(wanted, name) == 0 || (strlen(wanted) == length && strncmp(wanted, name, length) == 0))
+        if (strcmp(wanted, name) == 0 ||
+            (strlen(wanted) == length && strncmp(wanted, name, length) == 0))
             return (uint8_t)(i + 1);
     }
     return 0;
@@ -69,8 +76,10 @@ static struct function *allocate(const struct api_function *row, const char *nam
         .name = name,
         .api_values = &api_values[row->first_value],
     };
-    bool has_action = function_reads_last_error(function) ? config()->injection_count > 0 : row->action != API_ACTION_NONE;
-    function->observed = has_action || function->injection || row->library == API_NCCL || (row->flags & API_MILESTONE);
+    bool has_action = function_reads_last_error(function) ? config()->injection_count > 0
+                                                          : row->action != API_ACTION_NONE;
+    function->observed = has_action || function->injection || row->library == API_NCCL ||
+                         (row->flags & API_MILESTONE);
     return function;
 }
 
@@ -90,7 +99,8 @@ static struct value_plan plan_value(const struct api_value *value)
         plan.word = CALL_VECTORS + 16 * (value->slot - API_SLOT_FLOAT);
     else
         plan.word = CALL_INTEGERS + 8 * value->slot;
-    if (value->kind == API_KIND_STRING || value->kind == API_KIND_DIGEST || value->kind == API_KIND_KERNEL)
+    if (value->kind == API_KIND_STRING || value->kind == API_KIND_DIGEST ||
+        value->kind == API_KIND_KERNEL)
         plan.method = VALUE_IRREGULAR;
     else
         plan.method = value->source == API_FROM_ARGUMENT ? VALUE_IN_FRAME : VALUE_POINTED_TO;
@@ -104,7 +114,8 @@ const struct function *function_at(size_t index)
     if (!LOAD(storage->rows[index])) {
         const struct api_function *row = &api_functions[index];
         size_t count = (size_t)row->input_count + row->output_count;
-        struct function *function = allocate(row, api_strings + row->name, count * sizeof(struct value_plan));
+        struct function *function =
+            allocate(row, api_strings + row->name, count * sizeof(struct value_plan));
         for (size_t i = 0; function && i < count; i++)
             function->values[i] = plan_value(&function->api_values[i]);
         __sync_bool_compare_and_swap(&storage->rows[index], NULL, function);
@@ -112,7 +123,8 @@ const struct function *function_at(size_t index)
     return LOAD(storage->rows[index]);
 }
 
-/* The first row of a sorted table whose name is not before `name`. Each row starts with its name. */
+/* The first row of a sorted table whose name is not before `name`. Each row starts with its name.
+ */
 static size_t first_row(const void *rows, size_t count, size_t row_size, const char *name)
 {
     size_t low = 0;
@@ -150,14 +162,18 @@ const struct function *function_variant(const char *name, uint64_t version, bool
     return best ? function_at(best->function) : NULL;
 }
 
-const struct function *function_unknown(const char *name, enum api_library library, enum api_result result)
+const struct function *function_unknown(const char *name, enum api_library library,
+                                        enum api_result result)
 {
     size_t length = strlen(name);
     if (length > NAME_LIMIT || !have_storage())
         return NULL;
     for (size_t i = 0; i < MAX_UNKNOWN; i++) {
         if (!LOAD(storage->unknown[i])) {
-            struct api_function row = {.flags = API_UNKNOWN, .library = library, .result = result, .stack_words = FUNCTION_GENEROUS_WORDS};
+            struct api_function row = {.flags = API_UNKNOWN,
+                                       .library = library,
+                                       .result = result,
+                                       .stack_words = FUNCTION_GENEROUS_WORDS};
             struct function *function = allocate(&row, name, length + 1);
             if (!function)
                 return NULL;

@@ -11,8 +11,8 @@ enum value_method {
 };
 
 struct value_plan {
-    uint64_t mask;   /* of its size */
-    uint16_t word;   /* where its argument word is, in bytes from the struct call */
+    uint64_t mask; /* of its size */
+    uint16_t word; /* where its argument word is, in bytes from the struct call */
     uint16_t offset;
     uint8_t method, size, kind, source, role;
 };
@@ -43,7 +43,8 @@ const struct function *function_named(const char *name, unsigned major);
 const struct function *function_variant(const char *name, uint64_t version, bool per_thread_stream);
 
 /* A function newer than the tables. */
-const struct function *function_unknown(const char *name, enum api_library library, enum api_result result);
+const struct function *function_unknown(const char *name, enum api_library library,
+                                        enum api_result result);
 
 /* Whether the tables list it only to say that it is not traced. */
 bool function_is_excluded(const struct function *function);
@@ -53,10 +54,12 @@ size_t function_spelling_length(const char *name);
 
 static inline bool function_has_cuda_codes(const struct function *function)
 {
-    return function->library == API_DRIVER || function->library == API_RUNTIME || function->library == API_HIP;
+    return function->library == API_DRIVER || function->library == API_RUNTIME ||
+           function->library == API_HIP;
 }
 
 static inline bool function_reads_last_error(const struct function *function)
 {
-    return function->action == API_ACTION_TAKE_LAST_ERROR || function->action == API_ACTION_PEEK_LAST_ERROR;
+    return function->action == API_ACTION_TAKE_LAST_ERROR ||
+           function->action == API_ACTION_PEEK_LAST_ERROR;
 }

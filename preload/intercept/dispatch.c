@@ -84,7 +84,8 @@ static bool enter_unknown_stack(struct call *call, uint32_t entry)
     call->door = binding.door;
     call->stack_extent = call->flags = 0;
     if (!binding.target) {
-        log_warning("%s was called, but no library that defines it is loaded", function ? function->name : "a GPU function");
+        log_warning("%s was called, but no library that defines it is loaded",
+                    function ? function->name : "a GPU function");
         call->target = inject_nothing;
         call->stack_words = 0;
         return true;
@@ -96,7 +97,8 @@ static bool enter_unknown_stack(struct call *call, uint32_t entry)
         return false;
     }
     call->has_guessed_words = binding.guessed || (function->flags & API_UNKNOWN);
-    call->stack_words = call->has_guessed_words ? readable_words(call, FUNCTION_GENEROUS_WORDS) : function->stack_words;
+    call->stack_words = call->has_guessed_words ? readable_words(call, FUNCTION_GENEROUS_WORDS)
+                                                : function->stack_words;
     if (function->flags & API_FAILURES_ONLY)
         return true;
     if (!(function->flags & API_PASSIVE) || trace_is_open())
@@ -115,7 +117,8 @@ COLD static bool enter_slowly(struct call *call, uint32_t entry)
 bool dispatch_enter(struct call *call, uint32_t entry)
 {
     struct thread *thread = threads_current;
-    if (unlikely(!thread || thread->busy || thread->unloads != __atomic_load_n(&modules_unloads, __ATOMIC_RELAXED)))
+    if (unlikely(!thread || thread->busy ||
+                 thread->unloads != __atomic_load_n(&modules_unloads, __ATOMIC_RELAXED)))
         return enter_slowly(call, entry);
     threads_set_busy(thread, true);
     const struct call_site *site = stack_cache_find(thread->stacks, entry, call_stack(call));
@@ -146,7 +149,11 @@ HOT_INLINE void leave_recorded(struct thread *thread, struct call *call)
 /* Each library's nearest to "no such function". */
 static int32_t missing_function_code(const struct function *function)
 {
-    enum { CUDA_NOT_FOUND = 500, NCCL_INTERNAL_ERROR = 3, NVML_FUNCTION_NOT_FOUND = 13 };
+    enum {
+        CUDA_NOT_FOUND = 500,
+        NCCL_INTERNAL_ERROR = 3,
+        NVML_FUNCTION_NOT_FOUND = 13
+    };
     switch (function->library) {
     case API_NCCL:
         return NCCL_INTERNAL_ERROR;

@@ -9,22 +9,26 @@ static uint32_t dynamic_count;
 
 bool entries_is_export(const void *address)
 {
-    return (uintptr_t)address >= (uintptr_t)export_stubs && (uintptr_t)address < (uintptr_t)dynamic_stubs;
+    return (uintptr_t)address >= (uintptr_t)export_stubs &&
+           (uintptr_t)address < (uintptr_t)dynamic_stubs;
 }
 
 static bool is_stub(const void *address)
 {
-    return entries_is_export(address) || (uintptr_t)address - (uintptr_t)dynamic_stubs < DYNAMIC_STUBS * STUB_SIZE;
+    return entries_is_export(address) ||
+           (uintptr_t)address - (uintptr_t)dynamic_stubs < DYNAMIC_STUBS * STUB_SIZE;
 }
 
 struct binding entries_bind(uint32_t entry, const void *caller)
 {
-    return entry < api_export_count ? exports_bind(entry, caller) : dynamic[entry - api_export_count];
+    return entry < api_export_count ? exports_bind(entry, caller)
+                                    : dynamic[entry - api_export_count];
 }
 
 void *entries_wrap(struct binding binding)
 {
-    if (!binding.target || !binding.function || is_stub(binding.target) || function_is_excluded(binding.function))
+    if (!binding.target || !binding.function || is_stub(binding.target) ||
+        function_is_excluded(binding.function))
         return binding.target;
     size_t count = MIN(LOAD(dynamic_count), DYNAMIC_STUBS);
     for (size_t i = 0; i < count; i++)
@@ -32,7 +36,8 @@ void *entries_wrap(struct binding binding)
             return dynamic_stubs + i * STUB_SIZE;
     size_t index = count < DYNAMIC_STUBS ? ADD(dynamic_count, 1) - 1 : count;
     if (index >= DYNAMIC_STUBS) {
-        log_warning("more than %d GPU functions were looked up; the rest go untraced", DYNAMIC_STUBS);
+        log_warning("more than %d GPU functions were looked up; the rest go untraced",
+                    DYNAMIC_STUBS);
         return binding.target;
     }
     dynamic[index].function = binding.function;

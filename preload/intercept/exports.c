@@ -6,7 +6,9 @@
 #include "preload/intercept/identify.h"
 #include "preload/intercept/lookup.h"
 
-enum { MAX_EXPORTS = 8192 };
+enum {
+    MAX_EXPORTS = 8192
+};
 
 /* Good for any caller, for as long as the same objects are loaded. */
 static struct remembered {
@@ -26,7 +28,8 @@ struct census {
 static bool count_provider(const struct module *module, void *context)
 {
     struct census *census = context;
-    const ElfW(Sym) *symbol = census->past_shim ? dynsym_find(&module->exports, census->name, census->version) : NULL;
+    const ElfW(Sym) *symbol =
+        census->past_shim ? dynsym_find(&module->exports, census->name, census->version) : NULL;
     census->past_shim |= module->is_shim;
     if (symbol && !census->count++)
         census->first = dynsym_address(&module->exports, symbol);
@@ -44,7 +47,9 @@ static void *ask_loader(void *handle, const struct census *census)
     /* A definition with no version satisfies any, though dlvsym may pass it over. */
     void *address = lookup_in_libc(handle, census->name, NULL);
     const struct module *module = address ? modules_containing(address) : NULL;
-    if (census->version && !(module && dynsym_address(&module->exports, dynsym_find(&module->exports, census->name, census->version)) == address))
+    if (census->version &&
+        !(module && dynsym_address(&module->exports, dynsym_find(&module->exports, census->name,
+                                                                 census->version)) == address))
         address = lookup_in_libc(handle, census->name, census->version);
     if (!address)
         dlerror();
@@ -68,24 +73,28 @@ static void identify_version(struct binding *binding)
 {
     if (binding->function->library != API_RUNTIME && binding->function->library != API_HIP)
         return;
-    struct binding found = identify_symbol(binding->function->name, binding->target, TRACE_DOOR_EXPORTS);
+    struct binding found =
+        identify_symbol(binding->function->name, binding->target, TRACE_DOOR_EXPORTS);
     binding->guessed = found.guessed || !found.function;
     binding->function = found.function ?: binding->function;
 }
 
 struct binding exports_bind(uint32_t index, const void *caller_address)
 {
-    const struct module *caller = modules_containing(caller_address); /* which notices new objects */
+    const struct module *caller =
+        modules_containing(caller_address); /* which notices new objects */
     struct remembered *known = &remembered[index % MAX_EXPORTS];
     if (LOAD(known->when) == loader_moment() && known->binding.target)
         return known->binding;
 
     const struct api_export *export = &api_exports[index];
     const char *version = api_strings + export->version;
-    struct census census = {.name = api_strings + api_functions[export->function].name, .version = *version ? version : NULL};
+    struct census census = {.name = api_strings + api_functions[export->function].name,
+                            .version = *version ? version : NULL};
     modules_each(count_provider, &census);
     uint64_t when = loader_moment();
-    struct binding binding = {census.first, function_at(export->function), TRACE_DOOR_EXPORTS, false};
+    struct binding binding = {census.first, function_at(export->function), TRACE_DOOR_EXPORTS,
+                              false};
     bool suits_any_caller = true;
     if (census.count > 1 || (census.count && !census.first)) {
         void *global = ask_loader(RTLD_NEXT, &census);

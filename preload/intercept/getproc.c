@@ -5,7 +5,10 @@
 #include "preload/intercept/identify.h"
 
 /* The same bits in the driver's flags and the runtime's. */
-enum { LEGACY_STREAM = 1, PER_THREAD_STREAM = 2 };
+enum {
+    LEGACY_STREAM = 1,
+    PER_THREAD_STREAM = 2
+};
 
 void getproc_wrap_result(const struct call *call)
 {
@@ -18,6 +21,8 @@ void getproc_wrap_result(const struct call *call)
     if (!place || !*place || !length || length == API_STRING_LIMIT)
         return;
     uint64_t flags = call_role(call, API_ROLE_FLAGS, 0);
-    bool per_thread = (flags & PER_THREAD_STREAM) || (!(flags & LEGACY_STREAM) && (call->function->flags & API_PER_THREAD_STREAM));
-    *place = entries_wrap(identify_request(name, call_role(call, API_ROLE_VERSION, UINT64_MAX), per_thread, *place));
+    bool per_thread = (flags & PER_THREAD_STREAM) ||
+                      (!(flags & LEGACY_STREAM) && (call->function->flags & API_PER_THREAD_STREAM));
+    *place = entries_wrap(
+        identify_request(name, call_role(call, API_ROLE_VERSION, UINT64_MAX), per_thread, *place));
 }

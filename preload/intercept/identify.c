@@ -34,7 +34,8 @@ static const struct family *family_of(const char *name)
 
 bool identify_may_be_gpu_name(const char *name)
 {
-    return family_of(name) || starts_with(name, "ibv_") || starts_with(name, "__cuda") || starts_with(name, "__hip");
+    return family_of(name) || starts_with(name, "ibv_") || starts_with(name, "__cuda") ||
+           starts_with(name, "__hip");
 }
 
 static const struct function *unknown_function(const char *name)
@@ -66,19 +67,23 @@ struct binding identify_symbol(const char *name, void *address, enum trace_door 
         return binding;
     const ElfW(Sym) *symbol = dynsym_at(&module->exports, address, name);
     const char *version = symbol ? dynsym_version(&module->exports, symbol) : "";
-    binding.function = function_named(name, runtime_major(*version ? version : module->exports.soname));
+    binding.function =
+        function_named(name, runtime_major(*version ? version : module->exports.soname));
     if (binding.function) {
         unsigned library = binding.function->library;
-        if (library == API_VERBS && strcmp(version, "IBVERBS_1.0") == 0 && dynsym_find(&module->exports, name, NULL) != symbol)
+        if (library == API_VERBS && strcmp(version, "IBVERBS_1.0") == 0 &&
+            dynsym_find(&module->exports, name, NULL) != symbol)
             binding.function = NULL; /* the old layouts, under the same names */
-        binding.guessed = (library == API_RUNTIME || library == API_HIP) && !is_exported_version(version);
+        binding.guessed =
+            (library == API_RUNTIME || library == API_HIP) && !is_exported_version(version);
     } else if (family_of(name) && dynsym_find(&module->exports, family_of(name)->landmark, NULL)) {
         binding.function = unknown_function(name);
     }
     return binding;
 }
 
-struct binding identify_request(const char *name, uint64_t version, bool per_thread_stream, void *address)
+struct binding identify_request(const char *name, uint64_t version, bool per_thread_stream,
+                                void *address)
 {
     struct binding binding = {.target = address, .door = TRACE_DOOR_GETPROC};
     const struct module *module = modules_containing(address);

@@ -11,4 +11,5 @@ bool identify_may_be_gpu_name(const char *name);
 struct binding identify_symbol(const char *name, void *address, enum trace_door door);
 
 /* What cuGetProcAddress or its kin gave for this request. */
-struct binding identify_request(const char *name, uint64_t version, bool per_thread_stream, void *address);
+struct binding identify_request(const char *name, uint64_t version, bool per_thread_stream,
+                                void *address);

@@ -80,15 +80,16 @@ static void *dlvsym_and_wrap(void *handle, const char *name, const char *version
 }
 
 /*
- * libc takes the scope of RTLD_NEXT and RTLD_DEFAULT from its return address, so whatever depends on
- * the caller goes there by a jump, and comes back unwrapped. detours.S calls these two.
+ * libc takes the scope of RTLD_NEXT and RTLD_DEFAULT from its return address, so whatever depends
+ * on the caller goes there by a jump, and comes back unwrapped. detours.S calls these two.
  */
 void *lookup_route_dlsym(void *handle, const char *name);
 void *lookup_route_dlvsym(void *handle, const char *name);
 
 void *lookup_route_dlsym(void *handle, const char *name)
 {
-    if (handle == RTLD_NEXT || !name || !identify_may_be_gpu_name(name) || !config_door_is_open(TRACE_DOOR_DLSYM))
+    if (handle == RTLD_NEXT || !name || !identify_may_be_gpu_name(name) ||
+        !config_door_is_open(TRACE_DOOR_DLSYM))
         return next_dlsym();
     /* The global scope comes first for every caller, so what the shim finds there is the answer. */
     if (handle == RTLD_DEFAULT && !lookup_in_libc(RTLD_DEFAULT, name, NULL))

@@ -11,7 +11,11 @@
 #include "preload/ring/file.h"
 #include "preload/ring/storage.h"
 
-enum { MAX_ALARMS = 3, PHRASE_SIZE = 320, NAME_LIMIT = 80 };
+enum {
+    MAX_ALARMS = 3,
+    PHRASE_SIZE = 320,
+    NAME_LIMIT = 80
+};
 
 /* How long before an exit a failure may be, and still be worth a mention. */
 #define RECENT_NS (30 * NS_PER_SECOND)
@@ -29,20 +33,31 @@ static PER_TRACE uint32_t alarms;
 /* After these, the context is lost and every later call fails. */
 static bool is_sticky(uint64_t code)
 {
-    enum { ECC = 214, NVLINK = 220, ILLEGAL_ADDRESS = 700, TIMEOUT = 702, ASSERT = 710, HARDWARE_STACK = 714, LAUNCH_FAILED = 719 };
-    return code == ECC || code == NVLINK || code == ILLEGAL_ADDRESS || code == TIMEOUT || code == ASSERT ||
-           (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
+    enum {
+        ECC = 214,
+        NVLINK = 220,
+        ILLEGAL_ADDRESS = 700,
+        TIMEOUT = 702,
+        ASSERT = 710,
+        HARDWARE_STACK = 714,
+        LAUNCH_FAILED = 719
+    };
+    return code == ECC || code == NVLINK || code == ILLEGAL_ADDRESS || code == TIMEOUT ||
+           code == ASSERT || (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
 }
 
 bool alarm_looks_fatal(const struct call *call, uint64_t code)
 {
-    enum { UNLOADING = 4 };
+    enum {
+        UNLOADING = 4
+    };
     const struct function *function = call->function;
     if (call->depth > 0 || LOAD(file_header->ending) != TRACE_NOT_ENDED)
         return false;
     if (function->library == API_NCCL)
         return true;
-    return function_has_cuda_codes(function) && (is_sticky(code) || (function->action == API_ACTION_LAUNCH && code != UNLOADING));
+    return function_has_cuda_codes(function) &&
+           (is_sticky(code) || (function->action == API_ACTION_LAUNCH && code != UNLOADING));
 }
 
 static const struct module *caller_of(uint32_t site)
@@ -53,7 +68,8 @@ static const struct module *caller_of(uint32_t site)
 
 static bool is_nccl(const struct module *module)
 {
-    return module && (strstr(module_name(module), "libnccl") || strstr(module_name(module), "librccl"));
+    return module &&
+           (strstr(module_name(module), "libnccl") || strstr(module_name(module), "librccl"));
 }
 
 static struct remembered remember(const struct call *call, const struct trace_failure *failure)
@@ -76,7 +92,8 @@ void alarm_remember(const struct call *call, const struct trace_failure *failure
     pthread_mutex_unlock(&lock);
 }
 
-/* The shim has no demangler, but a plain function's name is simply "_Z", maybe "L", and a length. */
+/* The shim has no demangler, but a plain function's name is simply "_Z", maybe "L", and a length.
+ */
 static int plain_name(const char **name)
 {
     if (strncmp(*name, "_Z", 2) != 0)
@@ -91,15 +108,19 @@ static void describe(const struct remembered *failed, char *text)
 {
     const struct function *function = failed->function;
     int32_t code = (int32_t)failed->call.code;
-    const char *code_name = function->library == API_VERBS ? "errno" : api_code_name(function->library, code);
+    const char *code_name =
+        function->library == API_VERBS ? "errno" : api_code_name(function->library, code);
     const struct stored_frame *frame = sites_stack(failed->call.site);
     const struct module *module = caller_of(failed->call.site);
     const char *caller = frame ? naming_find(frame->location) : NULL;
     int caller_length = caller ? plain_name(&caller) : 0;
-    snprintf(text, PHRASE_SIZE, "%.*s %s %s (%d)%s%s%.*s%s%.60s", (int)function_spelling_length(function->name), function->name,
+    snprintf(text, PHRASE_SIZE, "%.*s %s %s (%d)%s%s%.*s%s%.60s",
+             (int)function_spelling_length(function->name), function->name,
              function->action == API_ACTION_ASYNC_ERROR ? "reported" : "returned",
-             code_name ? code_name : "an error", code, failed->call.flags & TRACE_CALL_INJECTED ? " [injected]" : "",
-             caller_length ? " to " : "", caller_length, caller_length ? caller : "", module ? " in " : "", module ? module_name(module) : "");
+             code_name ? code_name : "an error", code,
+             failed->call.flags & TRACE_CALL_INJECTED ? " [injected]" : "",
+             caller_length ? " to " : "", caller_length, caller_length ? caller : "",
+             module ? " in " : "", module ? module_name(module) : "");
 }
 
 void alarm_raise(const struct call *call, const struct trace_failure *failure)
@@ -117,7 +138,8 @@ void alarm_raise(const struct call *call, const struct trace_failure *failure)
     const char *link = "";
     describe(&failed, phrase);
     /* A non-blocking call's error is reported after the work that met it. */
-    bool was_during = inner.call.time >= failed.call.time || call->function->action == API_ACTION_ASYNC_ERROR;
+    bool was_during =
+        inner.call.time >= failed.call.time || call->function->action == API_ACTION_ASYNC_ERROR;
     if (call->function->library != API_NCCL) {
         if (is_sticky(failed.call.code))
             link = "; an earlier kernel causes this kind of error";
@@ -138,5 +160,7 @@ void alarm_at_exit(int status)
         return;
     char phrase[PHRASE_SIZE];
     describe(&last, phrase);
-    log_alarm("exit status %d. The last GPU call to fail, perhaps harmlessly: %s. For a verdict, run: tracedump %s", status, phrase, storage_path());
+    log_alarm("exit status %d. The last GPU call to fail, perhaps harmlessly: %s. For a verdict, "
+              "run: tracedump %s",
+              status, phrase, storage_path());
 }

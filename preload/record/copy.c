@@ -8,7 +8,10 @@
 #include "preload/record/values.h"
 #include "preload/ring/kept.h"
 
-enum { MILESTONES_PER_SITE = 16, MILESTONES_PER_FUNCTION = 256 };
+enum {
+    MILESTONES_PER_SITE = 16,
+    MILESTONES_PER_FUNCTION = 256
+};
 
 void copy_call(const struct call *call, struct call_copy *copy)
 {
@@ -32,7 +35,7 @@ void copy_call(const struct call *call, struct call_copy *copy)
 }
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static PER_TRACE struct table counts; /* by site and 0, or by 0 and function */
+static PER_TRACE struct table counts;     /* by site and 0, or by 0 and function */
 static PER_TRACE uint32_t exhausted[256]; /* sites that get no more, to spare hot ones the lock */
 
 static bool is_wanted(const struct call *call)
@@ -43,8 +46,10 @@ static bool is_wanted(const struct call *call)
     pthread_mutex_lock(&lock);
     uint64_t at_site = table_get(&counts, call->site, 0);
     uint64_t of_function = table_get(&counts, 0, call->function->number);
-    bool wanted = of_function < MILESTONES_PER_FUNCTION && (at_site < MILESTONES_PER_SITE || call->function->library == API_NCCL) &&
-                  table_put(&counts, call->site, 0, at_site + 1) && table_put(&counts, 0, call->function->number, of_function + 1);
+    bool wanted = of_function < MILESTONES_PER_FUNCTION &&
+                  (at_site < MILESTONES_PER_SITE || call->function->library == API_NCCL) &&
+                  table_put(&counts, call->site, 0, at_site + 1) &&
+                  table_put(&counts, 0, call->function->number, of_function + 1);
     pthread_mutex_unlock(&lock);
     if (!wanted)
         STORE(*known, call->site);
@@ -56,7 +61,8 @@ static bool is_wanted(const struct call *call)
 static size_t room_for_outputs(const struct function *function)
 {
     size_t room = 0;
-    for (size_t i = function->input_count; i < (size_t)function->input_count + function->output_count; i++)
+    for (size_t i = function->input_count;
+         i < (size_t)function->input_count + function->output_count; i++)
         room += VARINT_MAX + (function->values[i].kind == API_KIND_STRING ? API_STRING_LIMIT : 0);
     return room;
 }
@@ -66,10 +72,12 @@ static void store_milestone(void *argument)
     struct call *call = argument;
     struct call_copy copy;
     copy_call(call, &copy);
-    size_t size = sizeof(struct trace_record) + copy_size(&copy.call) + room_for_outputs(call->function);
+    size_t size =
+        sizeof(struct trace_record) + copy_size(&copy.call) + room_for_outputs(call->function);
     call->milestone = kept_begin(TRACE_MILESTONE, size, KEPT_ORDINARY);
     if (call->milestone) {
-        memcpy((char *)call->milestone + offsetof(struct trace_milestone, call), &copy, copy_size(&copy.call));
+        memcpy((char *)call->milestone + offsetof(struct trace_milestone, call), &copy,
+               copy_size(&copy.call));
         kept_end();
     }
 }

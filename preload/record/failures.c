@@ -45,11 +45,13 @@ void failures_open(void)
     last_resort = store(&(struct call_copy){0});
 }
 
-static struct trace_failure *add(const struct function *function, const struct call_copy *copy, bool *is_own)
+static struct trace_failure *add(const struct function *function, const struct call_copy *copy,
+                                 bool *is_own)
 {
     uint64_t code = copy->call.code;
     uint64_t sites = table_get(&site_counts, function->number, code);
-    struct trace_failure *failure = (struct trace_failure *)table_get(&shared, function->number, code);
+    struct trace_failure *failure =
+        (struct trace_failure *)table_get(&shared, function->number, code);
     *is_own = !failure;
     if (!failure)
         failure = store(copy) ?: last_resort;
@@ -68,17 +70,20 @@ static void set_last(struct trace_failure *failure, const struct call_copy *copy
     struct trace_call_slot *slot = &failure->slots[!failure->last];
     slot->call = copy->call;
     slot->call.inputs_size = (uint16_t)MIN(copy->call.inputs_size, sizeof slot->data);
-    slot->call.message_size = (uint16_t)MIN(copy->call.message_size, sizeof slot->data - slot->call.inputs_size);
+    slot->call.message_size =
+        (uint16_t)MIN(copy->call.message_size, sizeof slot->data - slot->call.inputs_size);
     memcpy(slot->data, copy->data, (size_t)slot->call.inputs_size + slot->call.message_size);
     STORE(failure->next_success, 0);
     STORE(failure->last, !failure->last);
     STORE(failure->count, failure->count + 1);
 }
 
-static void watch(struct thread *thread, const struct function *function, struct trace_failure *failure)
+static void watch(struct thread *thread, const struct function *function,
+                  struct trace_failure *failure)
 {
     size_t at = 0;
-    while (at < THREAD_WATCHED_FAILURES - 1 && thread->watched[at].failure && thread->watched[at].failure != failure)
+    while (at < THREAD_WATCHED_FAILURES - 1 && thread->watched[at].failure &&
+           thread->watched[at].failure != failure)
         at++;
     memmove(thread->watched + 1, thread->watched, at * sizeof *thread->watched);
     thread->watched[0] = (struct watched_failure){function, failure};
@@ -96,13 +101,15 @@ COLD void failures_note_success(const struct call *call)
         if (watched.function != call->function) {
             thread->watched[kept++] = watched;
             thread->watched_bits |= failures_watch_bit(watched.function);
-        } else if (watched.failure->slots[LOAD(watched.failure->last)].call.thread == thread->stream.next.thread) {
+        } else if (watched.failure->slots[LOAD(watched.failure->last)].call.thread ==
+                   thread->stream.next.thread) {
             STORE(watched.failure->next_success, clock_ticks());
         }
     }
 }
 
-static void report_new(const struct call *call, const struct call_copy *copy, const struct trace_failure *failure, bool is_own)
+static void report_new(const struct call *call, const struct call_copy *copy,
+                       const struct trace_failure *failure, bool is_own)
 {
     if (is_own || ADD(extra_named, 1) <= EXTRA_NAMED_SITES) {
         naming_name_site(call->site);
@@ -131,13 +138,15 @@ static void copy_failure(const struct call *call, uint64_t code, struct call_cop
     pthread_mutex_unlock(&lock);
     copy_call(call, copy);
     copy->call.code = code;
-    copy->call.flags = (call->flags & TRACE_CALL_INJECTED) | TRACE_CALL_FAILED | TRACE_CALL_HAS_CODE;
+    copy->call.flags =
+        (call->flags & TRACE_CALL_INJECTED) | TRACE_CALL_FAILED | TRACE_CALL_HAS_CODE;
     if (call->function->flags & API_GETTER)
         copy->call.time = clock_ticks();
     if (!copy->call.python)
         copy->call.python = context_python_stack(call->thread, is_new ? KEPT_VITAL : KEPT_ORDINARY);
     char *words = (char *)copy->data + copy->call.inputs_size;
-    copy->call.message_size = (uint16_t)context_failure_words(call, is_new, words, COPY_MESSAGE_MAX);
+    copy->call.message_size =
+        (uint16_t)context_failure_words(call, is_new, words, COPY_MESSAGE_MAX);
 }
 
 static void note_aside(void *argument)
@@ -151,7 +160,8 @@ static void note_aside(void *argument)
 
     bool is_own = false;
     pthread_mutex_lock(&lock);
-    struct trace_failure *failure = (struct trace_failure *)table_get(&by_site, call->site, note->code);
+    struct trace_failure *failure =
+        (struct trace_failure *)table_get(&by_site, call->site, note->code);
     bool is_new = !failure;
     if (is_new)
         failure = add(call->function, &copy, &is_own);

@@ -19,7 +19,9 @@
 /* A call that has lasted this long may be the one that the job is killed in. */
 #define LONG_CALL_NS (200 * NS_PER_MS)
 
-enum { BEATS_PER_CENSUS = 10 };
+enum {
+    BEATS_PER_CENSUS = 10
+};
 
 _Alignas(64) uint32_t helper_beats;
 
@@ -63,9 +65,12 @@ static bool name_long_calls(void)
  * not put off for ever. */
 static bool job_threads_have_ended(void)
 {
-    enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
+    enum {
+        FIELDS_FROM_STATE_TO_THREADS = 17
+    };
     char stat[1024];
-    const char *field = system_read_text("/proc/self/stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    const char *field =
+        system_read_text("/proc/self/stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
     if (!field || strncmp(field, ") Z", 3) != 0)
         return false;
     for (int i = 0; i <= FIELDS_FROM_STATE_TO_THREADS && field; i++)
@@ -77,7 +82,8 @@ static bool job_threads_have_ended(void)
 /* An exec that failed has left its mark on a process that lives on. */
 static void withdraw_exec_mark(void)
 {
-    if (LOAD(file_header->ending) == TRACE_EXECUTED && file_ticks_to_ns(clock_ticks() - LOAD(file_header->end_time)) > LONG_CALL_NS)
+    if (LOAD(file_header->ending) == TRACE_EXECUTED &&
+        file_ticks_to_ns(clock_ticks() - LOAD(file_header->end_time)) > LONG_CALL_NS)
         __sync_bool_compare_and_swap(&file_header->ending, TRACE_EXECUTED, TRACE_NOT_ENDED);
 }
 
@@ -127,7 +133,8 @@ void helper_start(void)
         system_wait_while(&started, 0, START_PATIENCE_NS);
     } else {
         STORE(absent, true);
-        log_warning("cannot start a thread (%m), so the trace has no heartbeat and no stall is noticed");
+        log_warning(
+            "cannot start a thread (%m), so the trace has no heartbeat and no stall is noticed");
     }
 }
 

@@ -35,7 +35,8 @@ void inject_after(struct call *call, struct thread *thread)
         int32_t code = config()->injections[function->injection - 1].code;
         inject_set_result(call, code, thread->errno_place);
         if ((function->library == API_RUNTIME || function->library == API_HIP) &&
-            !function_reads_last_error(function) && !api_is_pending(function->library, function->flags, code))
+            !function_reads_last_error(function) &&
+            !api_is_pending(function->library, function->flags, code))
             *last_error = (uint32_t)code;
     } else if (*last_error && function_reads_last_error(function)) {
         if ((uint32_t)call->result[0] == 0) {

@@ -7,7 +7,12 @@
 #include "preload/record/naming.h"
 #include "preload/record/threads.h"
 
-enum { HOLDER_BITS = 14, MAX_HOLDERS = 1 << HOLDER_BITS, NAMED_HOLDERS = 8, OUT_OF_MEMORY = 2 };
+enum {
+    HOLDER_BITS = 14,
+    MAX_HOLDERS = 1 << HOLDER_BITS,
+    NAMED_HOLDERS = 8,
+    OUT_OF_MEMORY = 2
+};
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE struct table allocations; /* by address: the size, above the holder's index */
@@ -16,7 +21,7 @@ static PER_TRACE uint32_t last_holder;
 static PER_TRACE struct holder {
     struct trace_memory *record;
     uint64_t largest;
-} *holders;
+} * holders;
 
 static uint32_t find_holder(uint32_t site)
 {
@@ -25,7 +30,8 @@ static uint32_t find_holder(uint32_t site)
         return index;
     if (!holders)
         holders = system_pages(MAX_HOLDERS * sizeof *holders);
-    struct trace_memory *record = holders ? kept_begin(TRACE_MEMORY, sizeof *record, KEPT_ORDINARY) : NULL;
+    struct trace_memory *record =
+        holders ? kept_begin(TRACE_MEMORY, sizeof *record, KEPT_ORDINARY) : NULL;
     if (!record)
         return 0;
     record->record.id = ++last_holder;
@@ -73,7 +79,8 @@ void ledger_note(const struct call *call)
         return;
     pthread_mutex_lock(&lock);
     release(address); /* also before an allocation: a device reset frees without a word */
-    struct holder *holder = call->function->action == API_ACTION_ALLOCATE ? acquire(address, bytes, call->site) : NULL;
+    struct holder *holder =
+        call->function->action == API_ACTION_ALLOCATE ? acquire(address, bytes, call->site) : NULL;
     pthread_mutex_unlock(&lock);
     if (holder)
         STORE(holder->record->python, context_python_stack(call->thread, KEPT_ORDINARY));

@@ -6,7 +6,12 @@
 #include "preload/base/table.h"
 #include "preload/record/sites.h"
 
-enum { BATCH = 256, NAME_SIZE = 1024, QUEUE_SIZE = 256, NO_NAME = 1 };
+enum {
+    BATCH = 256,
+    NAME_SIZE = 1024,
+    QUEUE_SIZE = 256,
+    NO_NAME = 1
+};
 
 /* Never held while a file is read: a slow disk under one thread must not stop the others. */
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -36,7 +41,7 @@ const char *naming_find(uint64_t location)
     return name > NO_NAME ? (const char *)name : NULL;
 }
 
-static void consider(const ElfW(Sym) *symbol, void *context)
+static void consider(const ElfW(Sym) * symbol, void *context)
 {
     struct search *search = context;
     if (symbol->st_value > search->highest || symbol->st_value + symbol->st_size <= search->lowest)
@@ -50,7 +55,8 @@ static void consider(const ElfW(Sym) *symbol, void *context)
 static void store(uint64_t location, const char *name)
 {
     size_t length = strlen(name);
-    struct trace_symbol *record = length ? kept_begin(TRACE_SYMBOL, sizeof *record + length + 1, KEPT_VITAL) : NULL;
+    struct trace_symbol *record =
+        length ? kept_begin(TRACE_SYMBOL, sizeof *record + length + 1, KEPT_VITAL) : NULL;
     if (record) {
         record->location = location;
         memcpy(record->name, name, length);
@@ -100,7 +106,8 @@ static void name_in_module(const struct stored_frame *frame)
 
 void naming_name_site(uint32_t site)
 {
-    for (const struct stored_frame *frame = sites_stack(site); frame; frame = sites_frame(frame->caller))
+    for (const struct stored_frame *frame = sites_stack(site); frame;
+         frame = sites_frame(frame->caller))
         if (!look_up(frame->location))
             name_in_module(frame);
 }

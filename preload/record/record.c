@@ -79,7 +79,8 @@ COLD bool record_reach_call(struct call *call)
 bool record_fold(struct stream *stream, uint8_t **end)
 {
     size_t size = (size_t)(*end - stream->entered);
-    if (size == (size_t)(stream->entered - stream->previous) && memcmp(stream->entered, stream->previous, size) == 0) {
+    if (size == (size_t)(stream->entered - stream->previous) &&
+        memcmp(stream->entered, stream->previous, size) == 0) {
         stream->repeats++;
         *end = stream->entered;
         return true;

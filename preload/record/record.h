@@ -31,15 +31,16 @@ HOT_INLINE void record_entry(struct thread *thread, struct call *call, const str
     call->stack_extent = site->stack_extent;
     call->door = site->door;
     call->flags = 0;
-    if (unlikely(site->nesting < stream->depth || stream->depth == TRACE_MAX_NESTING || site->poor ||
-                 thread->beat != __atomic_load_n(&helper_beats, __ATOMIC_RELAXED)) &&
+    if (unlikely(site->nesting < stream->depth || stream->depth == TRACE_MAX_NESTING ||
+                 site->poor || thread->beat != __atomic_load_n(&helper_beats, __ATOMIC_RELAXED)) &&
         !record_prepare_entry(thread, site))
         return;
     call->thread = thread;
     call->site = site->id;
     call->has_poor_site = site->poor;
     call->depth = (uint8_t)stream->depth;
-    call->python = unlikely(function->flags & API_PYTHON) ? context_python_stack(thread, KEPT_ORDINARY) : 0;
+    call->python =
+        unlikely(function->flags & API_PYTHON) ? context_python_stack(thread, KEPT_ORDINARY) : 0;
 
     stream_make_room(stream);
     uint8_t *out = stream->cursor;
@@ -53,7 +54,8 @@ HOT_INLINE void record_entry(struct thread *thread, struct call *call, const str
         out = varint_put(out, call->python);
     out = values_put_inputs(call, out);
     call->time = call->end_time = stream->time;
-    stream->open[stream->depth] = (struct open_call){call, function, stream->time, stream->ordinal++, site->id, call->python};
+    stream->open[stream->depth] =
+        (struct open_call){call, function, stream->time, stream->ordinal++, site->id, call->python};
     STORE(stream->depth, stream->depth + 1);
     stream->calls += 1ull << TRACE_PROGRESS_SHIFT;
     stream_publish(stream, out);
@@ -95,12 +97,15 @@ HOT_INLINE void record_return(struct thread *thread, struct call *call, int erro
         call->flags |= TRACE_CALL_HAS_OUTPUTS;
     else
         record_judge_result(call, error);
-    bool is_open = likely(stream->depth == call->depth + 1u && stream->open[call->depth].call == call) || record_reach_call(call);
+    bool is_open =
+        likely(stream->depth == call->depth + 1u && stream->open[call->depth].call == call) ||
+        record_reach_call(call);
     if (likely(is_open))
         record_write_return(stream, call);
     if (unlikely(call->flags & TRACE_CALL_FAILED))
         failures_note(call, call->code);
-    else if (unlikely(thread->watched_bits & failures_watch_bit(function)) && function->action != API_ACTION_ASYNC_ERROR)
+    else if (unlikely(thread->watched_bits & failures_watch_bit(function)) &&
+             function->action != API_ACTION_ASYNC_ERROR)
         failures_note_success(call);
     if (function->observed)
         observe_return(call);

@@ -6,7 +6,9 @@
 #include "preload/base/table.h"
 #include "preload/record/threads.h"
 
-enum { MAX_MODULES = 1 << (64 - TRACE_LOCATION_SHIFT) };
+enum {
+    MAX_MODULES = 1 << (64 - TRACE_LOCATION_SHIFT)
+};
 
 /* A thread may spend this long unwinding at a stretch, and then one part in UNWINDING_SHARE. */
 #define UNWINDING_BURST_NS ((int64_t)(2 * NS_PER_SECOND))
@@ -22,7 +24,7 @@ static PER_TRACE struct {
         const struct module *module;
         uint32_t serial;
     } modules[MAX_MODULES];
-} *by_id;
+} * by_id;
 
 bool sites_open(void)
 {
@@ -105,7 +107,8 @@ static uint32_t store_function(const struct function *function)
 }
 
 /* Outermost first, as the tree grows. */
-static bool locate_frames(const struct unwound_stack *stack, uint64_t *locations, enum kept_room room)
+static bool locate_frames(const struct unwound_stack *stack, uint64_t *locations,
+                          enum kept_room room)
 {
     for (size_t i = 0; i < stack->frame_count; i++) {
         const struct unwound_frame *frame = &stack->frames[stack->frame_count - 1 - i];
@@ -125,14 +128,17 @@ static uint32_t store_stack(const struct unwound_stack *stack, enum kept_room ro
         return 0;
     uint32_t caller = 0;
     size_t known = 0;
-    for (uint64_t id; known < stack->frame_count && (id = table_get(&frame_ids, caller, locations[known])); known++)
+    for (uint64_t id;
+         known < stack->frame_count && (id = table_get(&frame_ids, caller, locations[known]));
+         known++)
         caller = (uint32_t)id;
     size_t count = stack->frame_count - known;
     if (!count)
         return caller;
     if (last_frame + count >= id_limit(room))
         return 0;
-    struct trace_frames *record = kept_begin(TRACE_FRAMES, sizeof *record + count * sizeof *locations, room);
+    struct trace_frames *record =
+        kept_begin(TRACE_FRAMES, sizeof *record + count * sizeof *locations, room);
     if (!record)
         return 0;
     record->record.id = last_frame + 1;
@@ -167,7 +173,8 @@ static uint32_t store_site(struct trace_site site, enum kept_room room)
 }
 
 /* With no room for the stack, the site is the function alone, and *stored_whole is false. */
-static uint32_t store(const struct call *call, const struct unwound_stack *stack, enum kept_room room, bool *stored_whole)
+static uint32_t store(const struct call *call, const struct unwound_stack *stack,
+                      enum kept_room room, bool *stored_whole)
 {
     pthread_mutex_lock(&lock);
     struct trace_site site = {.function = store_function(call->function), .door = call->door};
@@ -212,7 +219,8 @@ struct call_site sites_resolve(struct thread *thread, const struct call *call, u
     };
     site.poor = !in_full || !stored_whole;
     /* A generous copy may reach past the frames, into memory that is gone by the next call. */
-    bool copy_is_safe = !call->has_guessed_words || call->stack_words * sizeof(uintptr_t) <= stack.extent;
+    bool copy_is_safe =
+        !call->has_guessed_words || call->stack_words * sizeof(uintptr_t) <= stack.extent;
     if (site.id && in_full && copy_is_safe && entry != SITES_NO_ENTRY && !modules_are_unloading())
         stack_cache_add(thread->stacks, entry, call_stack(call), &stack, &site);
     return site;

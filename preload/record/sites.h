@@ -1,4 +1,5 @@
-/* Stores sites, each once, with the frames, modules and functions that they refer to. Thread-safe. */
+/* Stores sites, each once, with the frames, modules and functions that they refer to. Thread-safe.
+ */
 #pragma once
 
 #include "preload/call/call.h"
@@ -15,8 +16,8 @@ struct stored_frame {
 bool sites_open(void);
 
 /*
- * Unwinds the stack of a call that has its target, function and door, and makes a site of it. The id
- * is 0 if not even the function could be stored. `entry` is its key in the thread's stack cache.
+ * Unwinds the stack of a call that has its target, function and door, and makes a site of it. The
+ * id is 0 if not even the function could be stored. `entry` is its key in the thread's stack cache.
  * On the side stack.
  */
 struct call_site sites_resolve(struct thread *thread, const struct call *call, uint32_t entry);
@@ -24,7 +25,8 @@ struct call_site sites_resolve(struct thread *thread, const struct call *call, u
 /* The same for a failure whose site is poor: no limit on time, and the reserve for room. */
 uint32_t sites_resolve_fully(const struct call *call);
 
-/* A site's innermost frame, and any frame by its id; NULL for none. What they return never changes. */
+/* A site's innermost frame, and any frame by its id; NULL for none. What they return never changes.
+ */
 const struct stored_frame *sites_stack(uint32_t site);
 const struct stored_frame *sites_frame(uint32_t id);
 

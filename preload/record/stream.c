@@ -6,7 +6,8 @@
 #include "preload/record/helper.h"
 #include "preload/ring/blocks.h"
 
-static uint8_t *put_extra(uint8_t *out, enum trace_extra kind, const uint8_t *bytes, const uint8_t *end)
+static uint8_t *put_extra(uint8_t *out, enum trace_extra kind, const uint8_t *bytes,
+                          const uint8_t *end)
 {
     out = varint_put(stream_put_event(out, TRACE_EXTRA, kind), (uint64_t)(end - bytes));
     return mempcpy(out, bytes, (size_t)(end - bytes));
@@ -34,7 +35,8 @@ static void finish_block(struct stream *stream, enum trace_block_flag flags)
 
 void stream_open(struct stream *stream, uint32_t thread)
 {
-    *stream = (struct stream){.time = clock_ticks(), .next = {.thread = thread, .tid = (uint32_t)system_tid()}};
+    *stream = (struct stream){.time = clock_ticks(),
+                              .next = {.thread = thread, .tid = (uint32_t)system_tid()}};
 }
 
 void stream_close(struct stream *stream)
@@ -70,5 +72,6 @@ void stream_mark_time(struct stream *stream)
     uint8_t delta[VARINT_MAX];
     uint8_t *end = stream_put_time(stream, delta, clock_ticks());
     stream->entered = NULL;
-    stream_publish(stream, put_extra(stream_end_repeats(stream, stream->cursor), TRACE_EXTRA_CLOCK, delta, end));
+    stream_publish(stream, put_extra(stream_end_repeats(stream, stream->cursor), TRACE_EXTRA_CLOCK,
+                                     delta, end));
 }

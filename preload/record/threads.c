@@ -9,8 +9,13 @@
 #include "preload/record/record.h"
 #include "preload/stack/side.h"
 
-/* One mapping, in steps of the largest page: a guard, the side stack, the state, the stack cache. */
-enum { STEP = 64 << 10, SIDE_STACK_SIZE = 256 << 10, STATE_OFFSET = STEP + SIDE_STACK_SIZE };
+/* One mapping, in steps of the largest page: a guard, the side stack, the state, the stack cache.
+ */
+enum {
+    STEP = 64 << 10,
+    SIDE_STACK_SIZE = 256 << 10,
+    STATE_OFFSET = STEP + SIDE_STACK_SIZE
+};
 _Static_assert(sizeof(struct thread) <= STEP, "the state must fit its step");
 
 __thread struct thread *threads_current __attribute__((tls_model("initial-exec")));

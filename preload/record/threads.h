@@ -8,7 +8,8 @@
 #define THREAD_WATCHED_FAILURES 8
 
 struct thread {
-    bool busy; /* in the shim: a call made now comes from a signal handler, or from the shim itself */
+    bool busy; /* in the shim: a call made now comes from a signal handler, or from the shim itself
+                */
     bool on_side_stack;
     uint32_t beat, unloads; /* helper_beats and modules_unloads, as last seen */
     int *errno_place;
@@ -42,8 +43,8 @@ struct thread *threads_attach(void);
 void threads_start_recording(struct thread *thread);
 
 /*
- * Runs work(argument) on the thread's side stack of 256 KiB, with signals and cancellation held off.
- * The thread must be busy. Use it for anything that needs more than 2 KiB of stack.
+ * Runs work(argument) on the thread's side stack of 256 KiB, with signals and cancellation held
+ * off. The thread must be busy. Use it for anything that needs more than 2 KiB of stack.
  */
 void threads_run_aside(struct thread *thread, void (*work)(void *), void *argument);
 

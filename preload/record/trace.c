@@ -19,7 +19,11 @@
 #include "preload/ring/publish.h"
 #include "preload/ring/storage.h"
 
-enum state { UNOPENED, OPEN, FAILED };
+enum state {
+    UNOPENED,
+    OPEN,
+    FAILED
+};
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE enum state state;

@@ -6,7 +6,8 @@
 
 uint8_t *values_put_any(const struct call *call, const struct value_plan *value, uint8_t *out);
 
-HOT_INLINE uint8_t *values_put(const struct call *call, const struct value_plan *value, size_t count, uint8_t *out)
+HOT_INLINE uint8_t *values_put(const struct call *call, const struct value_plan *value,
+                               size_t count, uint8_t *out)
 {
     for (; count; count--, value++) {
         if (likely(value->method == VALUE_IN_FRAME)) {
@@ -16,7 +17,8 @@ HOT_INLINE uint8_t *values_put(const struct call *call, const struct value_plan 
         /* Most others are an int among the caller's variables. */
         uint32_t number;
         uintptr_t address = call_word(call, value->word) + value->offset;
-        if (value->method == VALUE_POINTED_TO && value->size == sizeof number && call_stack_holds(call, address, sizeof number)) {
+        if (value->method == VALUE_POINTED_TO && value->size == sizeof number &&
+            call_stack_holds(call, address, sizeof number)) {
             memcpy(&number, (const void *)address, sizeof number);
             out = varint_put(out, number);
         } else {

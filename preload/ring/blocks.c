@@ -5,7 +5,9 @@
 #include "preload/ring/chunks.h"
 
 /* A larger batch compresses better and wakes the compressor less often. */
-enum { BATCH_BYTES = 256 << 10 };
+enum {
+    BATCH_BYTES = 256 << 10
+};
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE struct trace_block **queue; /* oldest first, from `head`, wrapping */

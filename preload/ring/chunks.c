@@ -17,7 +17,7 @@ static PER_TRACE struct pool {
     uint16_t spares[TRACE_MAX_CHUNKS];
     uint16_t ring[TRACE_MAX_CHUNKS]; /* oldest first, from ring_start, wrapping */
     uint64_t calls[TRACE_MAX_CHUNKS];
-} *pool;
+} * pool;
 
 bool chunks_open(void)
 {
@@ -83,7 +83,8 @@ static uint32_t take_oldest(void)
 static uint32_t choose(enum trace_chunk_kind kind)
 {
     uint32_t index = 0;
-    if (kind == TRACE_CHUNK_LIVE || pool->spare_count > MIN(SPARES_FOR_LIVE, file_chunk_limit() / 8))
+    if (kind == TRACE_CHUNK_LIVE ||
+        pool->spare_count > MIN(SPARES_FOR_LIVE, file_chunk_limit() / 8))
         index = take_spare();
     if (!index)
         index = take_fresh();

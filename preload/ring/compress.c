@@ -8,7 +8,11 @@
 #include "preload/ring/blocks.h"
 #include "preload/ring/chunks.h"
 
-enum { LEVEL = 1, INPUT_SIZE = 256 << 10, BLOCKS_PER_FRAME = 64 };
+enum {
+    LEVEL = 1,
+    INPUT_SIZE = 256 << 10,
+    BLOCKS_PER_FRAME = 64
+};
 
 static PER_TRACE struct {
     bool busy;
@@ -69,7 +73,8 @@ static bool append_frame(const uint8_t *frame, size_t size, uint64_t calls)
 static bool store(size_t size, uint64_t calls)
 {
     struct trace_frame header = {.size = (uint32_t)size};
-    size_t compressed = ZSTD_compress2(ring.zstd, ring.output + sizeof header, ring.output_size - sizeof header, ring.input, size);
+    size_t compressed = ZSTD_compress2(ring.zstd, ring.output + sizeof header,
+                                       ring.output_size - sizeof header, ring.input, size);
     if (ZSTD_isError(compressed))
         return false;
     header.compressed_size = (uint32_t)compressed;

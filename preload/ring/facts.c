@@ -16,7 +16,8 @@ static PER_TRACE struct table value_hashes;
 
 static bool store(const char *key, size_t key_length, const char *value, size_t value_length)
 {
-    struct trace_fact *fact = kept_begin(TRACE_FACT, sizeof *fact + key_length + value_length + 2, KEPT_ORDINARY);
+    struct trace_fact *fact =
+        kept_begin(TRACE_FACT, sizeof *fact + key_length + value_length + 2, KEPT_ORDINARY);
     if (!fact)
         return false;
     fact->time = clock_ticks();
@@ -33,7 +34,8 @@ void fact_set(const char *key, const char *value)
     uint64_t key_hash = hash_bytes(key, key_length);
     uint64_t value_hash = hash_bytes(value, value_length) | 1;
     pthread_mutex_lock(&lock);
-    if (table_get(&value_hashes, key_hash, 0) != value_hash && store(key, key_length, value, value_length))
+    if (table_get(&value_hashes, key_hash, 0) != value_hash &&
+        store(key, key_length, value, value_length))
         table_put(&value_hashes, key_hash, 0, value_hash);
     pthread_mutex_unlock(&lock);
 }

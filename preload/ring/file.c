@@ -25,7 +25,10 @@
 #define THIS_MACHINE EM_AARCH64
 #endif
 
-enum { FIRST_SIZE = 256 << 10, LARGEST_STEP = 1 << 20 };
+enum {
+    FIRST_SIZE = 256 << 10,
+    LARGEST_STEP = 1 << 20
+};
 
 PER_TRACE struct trace_header *file_header;
 
@@ -178,7 +181,8 @@ static bool grow_to(size_t size)
         return false;
     struct stat status;
     errno = ESTALE;
-    bool grown = fstat(fd, &status) == 0 && status.st_dev == file.device && status.st_ino == file.inode && allocate(fd, file.size, size);
+    bool grown = fstat(fd, &status) == 0 && status.st_dev == file.device &&
+                 status.st_ino == file.inode && allocate(fd, file.size, size);
     system_close(fd);
     return grown;
 }
@@ -234,5 +238,6 @@ void file_disown(void)
         return;
     parent_trace_id = file_header->trace_id;
     /* Blank pages stay in its place, for a fork from a signal handler that interrupted a write. */
-    (void)mmap(file_header, file.mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    (void)mmap(file_header, file.mapped, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }

@@ -8,7 +8,10 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-enum { MOUNT_TABLE_SIZE = 1 << 20, FREE_SPACE_FLOOR = 256 << 20 };
+enum {
+    MOUNT_TABLE_SIZE = 1 << 20,
+    FREE_SPACE_FLOOR = 256 << 20
+};
 
 static const struct {
     char name[10]; /* a prefix */

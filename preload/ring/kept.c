@@ -12,7 +12,8 @@ static struct trace_record *next_record(struct trace_chunk *chunk)
     return (struct trace_record *)(file_chunk_data(chunk) + chunk->used);
 }
 
-static struct trace_chunk *with_room(struct trace_chunk **current, enum trace_chunk_kind kind, size_t size)
+static struct trace_chunk *with_room(struct trace_chunk **current, enum trace_chunk_kind kind,
+                                     size_t size)
 {
     if (*current && file_chunk_room() - (*current)->used >= size)
         return *current;

@@ -21,7 +21,12 @@ enum {
 /* A copy from another node cannot show that its process has died, only that it has gone quiet. */
 #define QUIET_NS (NS_PER_SECOND * 24 * 3600)
 
-enum standing { UNTOUCHABLE, HEALTHY, UNEXPLAINED, FAILED };
+enum standing {
+    UNTOUCHABLE,
+    HEALTHY,
+    UNEXPLAINED,
+    FAILED
+};
 
 struct old_trace {
     char name[NAME_SIZE];
@@ -63,13 +68,15 @@ static enum standing judge(const struct trace_header *header, uint64_t end_ns)
 
 static void examine(struct survey *survey, struct old_trace *trace)
 {
-    int fd = (int)syscall(SYS_openat, survey->folder, trace->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = (int)syscall(SYS_openat, survey->folder, trace->name,
+                          O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return;
     struct stat status;
     struct trace_header header;
     if (fstat(fd, &status) == 0 && system_read_at(fd, &header, sizeof header, 0) == sizeof header &&
-        memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) == 0 && header.version == TRACE_VERSION) {
+        memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) == 0 &&
+        header.version == TRACE_VERSION) {
         trace->size = (uint64_t)status.st_size;
         trace->start_ns = header.start_unix_ns;
         trace->end_ns = header.start_unix_ns + header.heartbeats[header.heartbeat & 1].ns;
@@ -115,7 +122,8 @@ static struct old_trace *least_valuable(struct survey *survey)
     for (size_t i = 0; i < survey->count; i++) {
         struct old_trace *trace = &survey->traces[i];
         if (trace->standing != UNTOUCHABLE &&
-            (!least || trace->standing < least->standing || (trace->standing == least->standing && trace->start_ns < least->start_ns)))
+            (!least || trace->standing < least->standing ||
+             (trace->standing == least->standing && trace->start_ns < least->start_ns)))
             least = trace;
     }
     return least;
@@ -124,14 +132,16 @@ static struct old_trace *least_valuable(struct survey *survey)
 static void prune(struct survey *survey)
 {
     list_traces(survey);
-    if (!survey->count || hash_mix(clock_unix_ns(), (uint64_t)system_pid()) % survey->count >= ALWAYS_LOOK_UP_TO)
+    if (!survey->count ||
+        hash_mix(clock_unix_ns(), (uint64_t)system_pid()) % survey->count >= ALWAYS_LOOK_UP_TO)
         return;
     for (size_t i = 0; i < survey->count; i++)
         examine(survey, &survey->traces[i]);
     protect_first_and_latest(survey, FAILED);
     protect_first_and_latest(survey, UNEXPLAINED);
     uint64_t needed = MIN(config()->size, config()->folder_size / 4);
-    while (survey->total + needed > config()->folder_size || !folder_has_room(survey->folder, needed)) {
+    while (survey->total + needed > config()->folder_size ||
+           !folder_has_room(survey->folder, needed)) {
         struct old_trace *trace = least_valuable(survey);
         if (!trace)
             return;

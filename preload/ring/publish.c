@@ -35,7 +35,8 @@ struct copy {
 /* The job goes on meanwhile, so whatever is referred to is copied after what refers to it. */
 static void choose_chunks(struct copy *copy, bool whole)
 {
-    static const uint8_t order[] = {TRACE_CHUNK_LIVE, TRACE_CHUNK_RING, TRACE_CHUNK_COLLECTIVES, TRACE_CHUNK_RESERVE, TRACE_CHUNK_KEPT};
+    static const uint8_t order[] = {TRACE_CHUNK_LIVE, TRACE_CHUNK_RING, TRACE_CHUNK_COLLECTIVES,
+                                    TRACE_CHUNK_RESERVE, TRACE_CHUNK_KEPT};
     copy->header = *file_header;
     copy->header.flags |= TRACE_PUBLISHED | (whole ? 0 : TRACE_SUMMARY);
     uint32_t total = copy->header.chunk_count;
@@ -43,7 +44,8 @@ static void choose_chunks(struct copy *copy, bool whole)
     memset(copy->directory, 0, TRACE_MAX_CHUNKS);
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         for (uint32_t index = 1; index < total && count < total; index++) {
-            if (LOAD(file_directory()[index]) == order[i] && (whole || order[i] != TRACE_CHUNK_RING)) {
+            if (LOAD(file_directory()[index]) == order[i] &&
+                (whole || order[i] != TRACE_CHUNK_RING)) {
                 copy->directory[count] = order[i];
                 copy->sources[count++] = (uint16_t)index;
             }
@@ -96,7 +98,8 @@ static void *run(void *unused)
         uint32_t asked = LOAD(state.asked);
         bool final = LOAD(state.final);
         if (!publish(copy))
-            log_warning("cannot write %s (%m); the trace stays in %s", path, *file_path() ? file_path() : "memory");
+            log_warning("cannot write %s (%m); the trace stays in %s", path,
+                        *file_path() ? file_path() : "memory");
         else if (final)
             file_remove();
         STORE(state.overdue, false);
@@ -155,7 +158,8 @@ void publish_now(enum publish_extent extent)
         return;
     uint32_t request = ask(extent);
     uint64_t deadline = clock_monotonic_ns() + PATIENCE_NS;
-    for (uint32_t done; (int32_t)((done = LOAD(state.done)) - request) < 0 && !LOAD(state.overdue);) {
+    for (uint32_t done;
+         (int32_t)((done = LOAD(state.done)) - request) < 0 && !LOAD(state.overdue);) {
         uint64_t now = clock_monotonic_ns();
         if (now < deadline) {
             system_wait(&state.done, done, deadline - now);

@@ -25,7 +25,8 @@ static void make_name(char *name, size_t size)
     for (char *at = system.nodename; *at; at++)
         if (!isalnum((unsigned char)*at) && *at != '-')
             *at = '_';
-    snprintf(name, size, "%s-%d-%llu" TRACE_SUFFIX, system.nodename, system_pid(), (unsigned long long)clock_unix_ns());
+    snprintf(name, size, "%s-%d-%llu" TRACE_SUFFIX, system.nodename, system_pid(),
+             (unsigned long long)clock_unix_ns());
 }
 
 static bool create_in(const char *folder, const char *name)
@@ -42,7 +43,8 @@ static bool create_for_publishing(const char *name)
             continue;
         char folder[PATH_MAX - NAME_MAX];
         snprintf(folder, sizeof folder, "%s/libtrace-%u", places[i], (unsigned)geteuid());
-        if (!folder_find_mount(folder).remote && folder_make(folder, true) && !folder_is_remote(folder) && create_in(folder, name))
+        if (!folder_find_mount(folder).remote && folder_make(folder, true) &&
+            !folder_is_remote(folder) && create_in(folder, name))
             return true;
     }
     return file_create(NULL, name, config()->size);
@@ -54,7 +56,8 @@ static bool create(const char *folder)
     make_name(name, sizeof name);
     struct folder_mount mount = folder_find_mount(folder);
     if (mount.is_root && getenv("KUBERNETES_SERVICE_HOST"))
-        log_notice("%s is not on a volume, so its traces go with this container; set LIBTRACE_DIR", folder);
+        log_notice("%s is not on a volume, so its traces go with this container; set LIBTRACE_DIR",
+                   folder);
     if (!mount.remote) {
         if (!folder_make(folder, config()->folder_is_default))
             return false;

@@ -14,7 +14,8 @@ void stack_cache_clear(struct stack_cache *cache)
     if (cache->granted > GRANT_WORDS)
         ADD(shared_granted, GRANT_WORDS - cache->granted);
     if (cache->used)
-        system_clear_pages(cache, offsetof(struct stack_cache, nodes) + cache->used * sizeof *cache->nodes);
+        system_clear_pages(cache, offsetof(struct stack_cache, nodes) +
+                                      cache->used * sizeof *cache->nodes);
     cache->granted = 0;
 }
 
@@ -41,11 +42,13 @@ struct dead_end {
     size_t checked;
 };
 
-static bool find_dead_end(struct stack_cache *cache, const struct unwound_stack *unwound, struct dead_end *end)
+static bool find_dead_end(struct stack_cache *cache, const struct unwound_stack *unwound,
+                          struct dead_end *end)
 {
     bool in_step = true;
     while (*(end->bucket = stack_cache_bucket(cache, end->owner, end->index, *end->slot))) {
-        const struct stack_node *node = (const struct stack_node *)(cache->nodes + *end->bucket - 1);
+        const struct stack_node *node =
+            (const struct stack_node *)(cache->nodes + *end->bucket - 1);
         const uintptr_t *at = end->slot;
         end->index = stack_node_check(node, &end->slot);
         if (end->index == node->check_count)
@@ -60,7 +63,8 @@ static bool find_dead_end(struct stack_cache *cache, const struct unwound_stack 
     return true;
 }
 
-void stack_cache_add(struct stack_cache *cache, uint32_t entry, const uintptr_t *stack, const struct unwound_stack *unwound, const struct call_site *site)
+void stack_cache_add(struct stack_cache *cache, uint32_t entry, const uintptr_t *stack,
+                     const struct unwound_stack *unwound, const struct call_site *site)
 {
     size_t header_words = sizeof(struct stack_node) / sizeof *cache->nodes;
     if (!unwound->cacheable)
@@ -70,11 +74,13 @@ void stack_cache_add(struct stack_cache *cache, uint32_t entry, const uintptr_t 
         if (!make_room(cache, header_words + unwound->slot_count))
             return;
     }
-    struct dead_end end = {.owner = (uintptr_t)stack, .index = entry, .slot = stack - 1, .checked = 1};
+    struct dead_end end = {
+        .owner = (uintptr_t)stack, .index = entry, .slot = stack - 1, .checked = 1};
     if (!find_dead_end(cache, unwound, &end))
         return;
     struct stack_node *node = (struct stack_node *)(cache->nodes + cache->used);
-    *node = (struct stack_node){.owner = end.owner, .index = end.index, .word = *end.slot, .site = *site};
+    *node = (struct stack_node){
+        .owner = end.owner, .index = end.index, .word = *end.slot, .site = *site};
     for (size_t i = end.checked; i < unwound->slot_count; i++) {
         ptrdiff_t distance = unwound->slots[i] - end.slot;
         if (distance != (int16_t)distance)

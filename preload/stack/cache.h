@@ -2,8 +2,9 @@
  * Remembers what was made of each stack that one thread has unwound.
  *
  * A node holds the words that decided its stack, innermost first. A look-up compares them in that
- * order and stops at the first that differs: the frames checked so far are live, so the next word is
- * always readable. The differing word selects a child, which holds only the rest of its own stack.
+ * order and stops at the first that differs: the frames checked so far are live, so the next word
+ * is always readable. The differing word selects a child, which holds only the rest of its own
+ * stack.
  */
 #pragma once
 
@@ -44,9 +45,11 @@ struct stack_cache {
     uint64_t nodes[STACK_CACHE_BYTES / sizeof(uint64_t)];
 };
 
-HOT_INLINE uint32_t *stack_cache_bucket(struct stack_cache *cache, uintptr_t owner, uint32_t index, uintptr_t word)
+HOT_INLINE uint32_t *stack_cache_bucket(struct stack_cache *cache, uintptr_t owner, uint32_t index,
+                                        uintptr_t word)
 {
-    for (size_t i = hash_mix(owner + ((uint64_t)index << 44), word << STACK_CHECK_SHIFT) >> 40;; i++) {
+    for (size_t i = hash_mix(owner + ((uint64_t)index << 44), word << STACK_CHECK_SHIFT) >> 40;;
+         i++) {
         uint32_t *bucket = &cache->buckets[i % STACK_CACHE_BUCKETS];
         if (unlikely(!*bucket))
             return bucket;
@@ -72,7 +75,8 @@ HOT_INLINE uint32_t stack_node_check(const struct stack_node *node, const uintpt
     return i;
 }
 
-HOT_INLINE const struct call_site *stack_cache_find(struct stack_cache *cache, uint32_t entry, const uintptr_t *stack)
+HOT_INLINE const struct call_site *stack_cache_find(struct stack_cache *cache, uint32_t entry,
+                                                    const uintptr_t *stack)
 {
     uintptr_t owner = (uintptr_t)stack;
     uint32_t index = entry;
@@ -89,5 +93,6 @@ HOT_INLINE const struct call_site *stack_cache_find(struct stack_cache *cache, u
 }
 
 /* `unwound` must be of this very stack, which must still be live. A full cache starts afresh. */
-void stack_cache_add(struct stack_cache *cache, uint32_t entry, const uintptr_t *stack, const struct unwound_stack *unwound, const struct call_site *site);
+void stack_cache_add(struct stack_cache *cache, uint32_t entry, const uintptr_t *stack,
+                     const struct unwound_stack *unwound, const struct call_site *site);
 void stack_cache_clear(struct stack_cache *cache);

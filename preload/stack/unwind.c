@@ -17,7 +17,10 @@
 #define RETURN_ADDRESS UNW_AARCH64_X30
 #endif
 
-enum { SMALLEST_PAGE = 4096, REALIGNMENT_WORDS = 8 };
+enum {
+    SMALLEST_PAGE = 4096,
+    REALIGNMENT_WORDS = 8
+};
 
 struct walk {
     unw_context_t context;
@@ -31,8 +34,8 @@ struct walk {
 static __thread struct walk *current_walk __attribute__((tls_model("initial-exec")));
 
 /*
- * The build points libunwind's calls of dl_iterate_phdr and pipe2 at these two. The first would take
- * the loader's lock for every frame; the second would leave descriptors in the job.
+ * The build points libunwind's calls of dl_iterate_phdr and pipe2 at these two. The first would
+ * take the loader's lock for every frame; the second would leave descriptors in the job.
  */
 int unwind_iterate_modules(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context);
 int unwind_refuse_pipe(int descriptors[2], int flags);
@@ -56,7 +59,8 @@ int unwind_refuse_pipe(int descriptors[2], int flags)
     return -1;
 }
 
-static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int write, void *unused)
+static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int write,
+                     void *unused)
 {
     (void)space, (void)unused;
     struct walk *walk = current_walk;
@@ -126,7 +130,8 @@ static void add_slot(struct unwound_stack *result, const uintptr_t *slot)
  * pointer, so that must match before anything above it is believed, or even read. A realigned one
  * keeps its caller's stack pointer just below.
  */
-static void add_frame_pointer_slots(struct unwound_stack *result, const uintptr_t *slot, uintptr_t bottom, uintptr_t top)
+static void add_frame_pointer_slots(struct unwound_stack *result, const uintptr_t *slot,
+                                    uintptr_t bottom, uintptr_t top)
 {
     if (!slot || *slot < bottom || *slot >= top || *slot % sizeof *slot)
         return;
@@ -134,7 +139,8 @@ static void add_frame_pointer_slots(struct unwound_stack *result, const uintptr_
     const uintptr_t *frame = (const uintptr_t *)*slot;
     if ((uintptr_t)(frame + 2) == top)
         return;
-    for (const uintptr_t *word = frame - 1; (uintptr_t)word >= bottom && word >= frame - REALIGNMENT_WORDS; word--) {
+    for (const uintptr_t *word = frame - 1;
+         (uintptr_t)word >= bottom && word >= frame - REALIGNMENT_WORDS; word--) {
         if (*word == top) {
             add_slot(result, word);
             return;
@@ -146,7 +152,8 @@ static void add_frame_pointer_slots(struct unwound_stack *result, const uintptr_
 static bool has_unwind_tables(struct walk *walk)
 {
     unw_proc_info_t procedure;
-    return walk->module && walk->module->unwind_index && unw_get_proc_info(&walk->cursor, &procedure) == 0 &&
+    return walk->module && walk->module->unwind_index &&
+           unw_get_proc_info(&walk->cursor, &procedure) == 0 &&
            procedure.end_ip - procedure.start_ip > 1;
 }
 
