@@ -13,6 +13,7 @@ enum {
     SITES_MAX = 32,
     /* A thread that made this many calls, which the trace no longer shows, was not cleaning up. */
     UNSEEN_CALLS_MAX = 2000,
+    UNREAD_CALLS_MAX = 32,
 };
 
 /* NCCL's checking macros give up on an error, and its probes do not use them. */
@@ -94,8 +95,9 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
     }
     after.reported = nccl_checks(process, call);
     uint64_t made = calls_after(process, call);
-    if (until_ns == INT64_MAX && !after.worked && made > seen && made - seen > UNSEEN_CALLS_MAX &&
-        !after.reported) {
+    after.unsure = process->history.count == 0 && made > UNREAD_CALLS_MAX;
+    if (process->history.count && until_ns == INT64_MAX && !after.worked && made > seen &&
+        made - seen > UNSEEN_CALLS_MAX && !after.reported) {
         after.worked = after.moved_on = true;
         after.first_work = call->ordinal + 1;
         after.last_work = call->ordinal + made;

@@ -45,16 +45,29 @@ static void find_missing_ranks(struct analysis *analysis)
     }
 }
 
+static void judge_processes(struct analysis *analysis, bool with_history)
+{
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        struct process_analysis *subject = &analysis->processes.items[i];
+        if ((subject->process->history.count > 0) != with_history)
+            continue;
+        chains_build(analysis->arena, subject);
+        judge_process(analysis->arena, subject);
+        if (with_history && subject->fatal)
+            *LIST_ADD(analysis->arena, &analysis->witnesses) =
+                subject->fatal->echo ? subject->fatal->echo : subject->fatal;
+    }
+}
+
 void analyse_job(struct arena *arena, const struct job *job, struct analysis *analysis)
 {
     *analysis = (struct analysis){.arena = arena, .job = job};
     for (size_t i = 0; i < job->processes.count; i++)
-        LIST_ADD(arena, &analysis->processes)->process = job->processes.items[i];
+        *LIST_ADD(arena, &analysis->processes) =
+            (struct process_analysis){.process = job->processes.items[i], .analysis = analysis};
     find_parents(analysis);
     find_missing_ranks(analysis);
-    for (size_t i = 0; i < analysis->processes.count; i++) {
-        chains_build(arena, &analysis->processes.items[i]);
-        judge_process(arena, &analysis->processes.items[i]);
-    }
+    judge_processes(analysis, true);
+    judge_processes(analysis, false);
     peers_judge(analysis);
 }

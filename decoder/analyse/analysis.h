@@ -51,7 +51,8 @@ struct incident {
 struct process_analysis {
     const struct process *process;
     LIST(struct incident *) incidents; /* by time */
-    struct incident *fatal;            /* the first that it did not survive, or NULL */
+    const struct analysis *analysis;
+    struct incident *fatal; /* the first that it did not survive, or NULL */
     /* It ended badly, or early, and none of its calls says why. Clear this once that is explained.
      */
     bool unexplained_end;
@@ -67,7 +68,10 @@ struct analysis {
     const struct job *job;
     LIST(struct process_analysis) processes; /* in the job's order */
     int world_size;                          /* 0 if unknown */
-    LIST(int) missing_ranks;                 /* those that left no trace or log */
+    /* The fatal incidents of the processes whose calls were read in full. In a large job those
+     * are few, and vouch for the same failure on other ranks. */
+    LIST(const struct incident *) witnesses;
+    LIST(int) missing_ranks; /* those that left no trace or log */
 };
 
 /* A process with more distinct failures than this has its oldest and newest analysed. */

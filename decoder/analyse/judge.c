@@ -148,6 +148,19 @@ static size_t count_same_error(const struct process_analysis *subject, const str
     return count;
 }
 
+static bool is_witnessed(const struct incident *incident)
+{
+    const struct analysis *analysis = incident->subject->analysis;
+    for (size_t i = 0; i < analysis->witnesses.count; i++) {
+        const struct incident *witness = analysis->witnesses.items[i];
+        if (witness->call->code == incident->call->code &&
+            text_same(call_name(witness->call), call_name(incident->call)) &&
+            text_same(witness->source, incident->source))
+            return true;
+    }
+    return false;
+}
+
 /* The application's own call, as the last thing that it did before a bad end. */
 static bool ended_process(const struct process_analysis *subject, struct incident *incident)
 {
@@ -156,6 +169,8 @@ static bool ended_process(const struct process_analysis *subject, struct inciden
     const struct call *last =
         incident->failure->last.site ? &incident->failure->last : incident->call;
     if (after->moved_on || (incident->retried && call_is_work(last)) || came_during_exit(incident))
+        return false;
+    if (after->unsure && !is_witnessed(incident))
         return false;
     const char *reason = "The process did no more work after it.";
     if (process->origin == ORIGIN_LOG)

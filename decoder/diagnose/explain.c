@@ -2,6 +2,7 @@
 
 #include "decoder/analyse/calls.h"
 #include "decoder/analyse/words.h"
+#include "decoder/base/text.h"
 #include "decoder/diagnose/engine.h"
 #include "decoder/model/names.h"
 
@@ -110,6 +111,11 @@ static void state_caveats(struct inquiry *inquiry)
         say_evidence(inquiry,
                      "%s was not traced: it is named from the stack of %s, which gave the code",
                      call_name(incident->call), call_name(incident->beneath.items[0]));
+    for (size_t i = 0; i < incident->beneath.count; i++) {
+        const char *message = incident->beneath.items[i]->message;
+        if (message && !text_same(message, incident->call->message))
+            say_evidence(inquiry, "the driver says \"%.*s\"", (int)strcspn(message, "\n"), message);
+    }
     if (incident->call->site->function->guessed)
         inquiry->finding->confidence = CONFIDENCE_POSSIBLE;
 }

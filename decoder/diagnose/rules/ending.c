@@ -125,6 +125,11 @@ static void explain_exit(struct inquiry *inquiry)
 static void explain_death(struct inquiry *inquiry)
 {
     const struct process *process = inquiry->process;
+    const struct call *open = process_in_flight(process);
+    if (open && call_sets_up_communicator(open) && !process_was_stopped(process))
+        say_fix(inquiry, NULL, NULL,
+                "Run with NCCL_DEBUG=WARN: some NCCL releases crash after an error in this call, "
+                "and only their log then shows it");
     if (process_crashed(process)) {
         say_why(inquiry, CONFIDENCE_LIKELY, "No failed GPU call explains the crash. %s",
                 process_in_flight(process)

@@ -1,4 +1,7 @@
 /* NCCL's own errors, where no call beneath it failed. Its message is the evidence. */
+#include <inttypes.h>
+
+#include "decoder/base/map.h"
 #include "decoder/diagnose/failure_rule.h"
 #include "include/gpu_name.h"
 
@@ -20,10 +23,8 @@ static const struct call *last_device_choice(const struct inquiry *inquiry)
     return last;
 }
 
-static bool explain_duplicate(struct inquiry *inquiry)
+static void say_why_duplicate(struct inquiry *inquiry)
 {
-    if (!says(inquiry, "Duplicate GPU|using the same GPU"))
-        return false;
     const char *name = needs_gpu(inquiry, FACT_GPU_NAME);
     int64_t visible = facts_number(needs_say_fact(inquiry, "GPUs visible:", FACT_GPU_COUNT));
     int64_t local_ranks = facts_number(facts_setting(inquiry->process, "LOCAL_WORLD_SIZE"));
@@ -54,7 +55,58 @@ static bool explain_duplicate(struct inquiry *inquiry)
                 "and remove any fixed choice");
     }
     say_no_effect(inquiry, TRANSPORT_SETTINGS);
+}
+
+static bool explain_duplicate(struct inquiry *inquiry)
+{
+    if (!says(inquiry, "Duplicate GPU|using the same GPU"))
+        return false;
+    say_why_duplicate(inquiry);
     return true;
+}
+
+/* The communicator and the GPU of a process that died while joining; NULL for any other. */
+static const char *seat_at_death(struct arena *arena, const struct process_analysis *subject)
+{
+    const struct process *process = subject->process;
+    const struct call *open = subject->unexplained_end ? process_in_flight(process) : NULL;
+    const struct value *id = open ? call_role(open, API_ROLE_UNIQUE_ID) : NULL;
+    if (!id || !call_sets_up_communicator(open) || process_was_stopped(process) ||
+        process_end_ns(process) - open->time_ns > process->stall_ns)
+        return NULL;
+    const char *uuid = facts_gpu(process, facts_device(process, open), FACT_GPU_UUID);
+    return uuid ? arena_printf(arena, "%" PRIx64 " %s", id->number, uuid) : NULL;
+}
+
+/* Some releases crash while cleaning up after this error, so that the call never returns it. */
+static void survey_duplicate(struct inquiry *inquiry)
+{
+    struct analysis *analysis = inquiry->analysis;
+    struct map seats = {0};
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        struct process_analysis *subject = &analysis->processes.items[i];
+        const char *seat = seat_at_death(inquiry->arena, subject);
+        void **slot = seat ? map_slot_text(&seats, seat) : NULL;
+        struct process_analysis *other = slot ? *slot : NULL;
+        if (slot && !other)
+            *slot = subject;
+        if (!other)
+            continue;
+        if (!inquiry->finding) {
+            inquiry->process = other->process;
+            inquiry->call = process_in_flight(other->process);
+            say_new_finding(inquiry, CLASS_CAUSE);
+            say_summary(inquiry, "Ranks that share a GPU died in %s", call_name(inquiry->call));
+            say_related(inquiry, "in", inquiry->call);
+            say_why_duplicate(inquiry);
+        }
+        if (other->unexplained_end)
+            say_process(inquiry, other->process);
+        say_process(inquiry, subject->process);
+        other->unexplained_end = other->ended_first = false;
+        subject->unexplained_end = subject->ended_first = false;
+    }
+    map_free(&seats, NULL);
 }
 
 static bool explain_disagreement(struct inquiry *inquiry)
@@ -164,6 +216,7 @@ static const struct rule rules[] = {
             "that chose the GPU.",
         .apis = RULE_NCCL,
         .explain = explain_duplicate,
+        .survey = survey_duplicate,
     },
     {
         .id = "nccl-ranks-disagree",
