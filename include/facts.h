@@ -34,9 +34,9 @@
 #define FACT_NCCL_CUDA_VERSION "nccl.cuda_version" /* the CUDA it was built with: "12.2" */
 #define FACT_RCCL_VERSION "rccl.version" /* in place of nccl.*, where the library is RCCL */
 #define FACT_RCCL_PATH "rccl.path"
-#define FACT_HIP_VERSION "hip.version"             /* "6.3" */
-#define FACT_PYTHON_VERSION "python.version"       /* "3.12.1" */
-#define FACT_PYTHON_GAP "python.gap"               /* why there are no Python frames */
+#define FACT_HIP_VERSION "hip.version"       /* "6.3" */
+#define FACT_PYTHON_VERSION "python.version" /* "3.12.1" */
+#define FACT_PYTHON_GAP "python.gap"         /* why there are no Python frames */
 
 /* The runtime inside NCCL: how many entry points were hooked, how many were left, and why they
  * were (or, with none hooked, why the door stayed shut). An NCCL that links the runtime

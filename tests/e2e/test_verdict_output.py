@@ -1,0 +1,115 @@
+"""How a verdict looks: its text on a terminal and off one, and the keys of its JSON."""
+
+import fcntl
+import json
+import os
+import pty
+import re
+import struct
+import subprocess
+import termios
+
+import pytest
+from rig import forge
+from rig.decoder import calls, tracedump, verdict
+from rig.paths import ROOT, TRACEDUMP
+
+HOSTILE = "x\x1b[2J\n\r\x9b\u202e\udcff.py"
+
+
+@pytest.fixture
+def failed(tmp_path):
+    return forge.failed_job().save(tmp_path)
+
+
+def on_terminal(*arguments, columns=80, **env):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
+    with subprocess.Popen([TRACEDUMP, *arguments], stdout=theirs, env={"TERM": "xterm", **env}):
+        os.close(theirs)
+        output = b""
+        try:
+            while data := os.read(ours, 4096):
+                output += data
+        except OSError:  # how a terminal ends
+            os.close(ours)
+    return output.decode().replace("\r\n", "\n")
+
+
+def test_the_text_leads_with_the_call_and_the_users_frames(failed):
+    lines = [" ".join(line.split()) for line in tracedump(failed).stdout.splitlines()]
+    assert lines[0].startswith("FAILED rank 0 of 1 · host train.py · NCCL 2.25.1 · ")
+    assert lines[2].startswith("cudaMemPoolCreate returned cudaErrorNotSupported (801)")
+    assert lines[3] == (
+        "cudaMemPoolCreate(poolProps={allocType=cudaMemAllocationTypePinned, location={id=0}})"
+    )
+    assert lines[4] == "commAlloc init.cc:423 libnccl.so.2"
+    start = lines.index("init_process_group c10d.py:9")
+    assert lines[start + 1] == "main train.py:41"
+
+
+@pytest.mark.parametrize("noise", ["_PyEval_EvalFrameDefault", "_run_code", "_inner"])
+def test_noise_is_folded_unless_every_frame_is_asked_for(failed, noise):
+    assert noise not in tracedump(failed).stdout
+    assert noise in tracedump("--stacks", failed).stdout
+
+
+def test_colour_is_for_terminals_that_want_it(failed):
+    assert "\x1b[1;31mFAILED" in on_terminal(failed)
+    assert "\x1b" in tracedump("--color=always", failed).stdout
+    assert "\x1b" not in tracedump(failed).stdout
+    assert "\x1b" not in on_terminal(failed, NO_COLOR="1")
+    assert "\x1b" not in on_terminal(failed, TERM="dumb")
+    assert "\x1b" not in on_terminal("--color=never", failed)
+    assert "\x1b" not in on_terminal("--json", failed)
+
+
+def test_text_wraps_to_the_terminal_and_loses_no_word(failed):
+    narrow = on_terminal(failed, columns=70, NO_COLOR="1")
+    assert max(map(len, narrow.splitlines())) <= 70
+    assert narrow.split() == tracedump(failed).stdout.split()
+
+
+def test_text_from_a_trace_stays_text(tmp_path):
+    path = forge.failed_job(HOSTILE).save(tmp_path, f"{HOSTILE}.trace")
+    for arguments in (["--all", "--stacks", "--facts"], ["calls", "--stacks"]):
+        text = tracedump(*arguments, path).stdout
+        assert "x\\x1b[2J\\n\\x0d\\u009b\\u202e\\xff.py" in text
+        assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text)
+    as_json = HOSTILE.replace("\udcff", "\ufffd")
+    assert verdict("--facts", path)["processes"][0]["facts"]["label.host"] == as_json
+    [launch] = calls("--function", "cudaLaunchKernel", path)
+    assert launch["args"] == {"func": as_json, "name": as_json}
+
+
+def test_the_json_has_the_call_its_chain_and_its_stacks(failed):
+    result = verdict(failed)
+    cause = result["findings"][0]
+    assert (result["schema"], result["status"], cause["class"]) == (1, "failed", "cause")
+    assert (cause["ranks"], cause["chain"]) == (
+        [0],
+        ["ncclCommInitRankConfig", "cudaMemPoolCreate"],
+    )
+    call = cause["call"]
+    assert (call["code"], call["code_name"]) == (801, "cudaErrorNotSupported")
+    assert (call["source"], call["stack"][0]["function"]) == ("init.cc:423", "commAlloc")
+    assert (call["python"][2]["file"], call["python"][2]["line"]) == ("train.py", 41)
+
+
+def keys_in(value):
+    if isinstance(value, list):
+        return {key for item in value for key in keys_in(item)}
+    if not isinstance(value, dict):
+        return set()
+    inner = [item for key, item in value.items() if key not in ("args", "facts")]
+    return set(value) | keys_in(inner)
+
+
+def test_every_json_key_and_option_is_documented(failed):
+    page = (ROOT / "docs/commands.md").read_text()
+    stats = json.loads(tracedump("stats", "--json", failed).stdout)
+    keys = keys_in([verdict("--facts", failed), calls("--stacks", failed), stats])
+    assert {key for key in keys if f"`{key}`" not in page} == set()
+    for command in ("verdict", "calls", "stats", "run"):
+        options = re.findall(r"--[a-z]+", tracedump(command, "--help").stdout)
+        assert {option for option in options if f"`{option}" not in page} == set()
