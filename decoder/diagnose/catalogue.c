@@ -17,6 +17,8 @@
     X(host_nodes) \
     X(cluster_logs) \
     X(hang) \
+    X(log_timeout) \
+    X(log_ending) \
     X(echo) \
     X(pool) \
     X(mapping) \

@@ -317,7 +317,7 @@ static void set_ending(struct builder *builder)
     } else if (process_fact(process, LOG_EXCEPTION)) {
         process->ending = ENDING_EXITED;
         process->status = EXIT_FAILURE;
-    } else if (voice->host && !troubled) {
+    } else if (!troubled) {
         process->ending = voice->destroyed > voice->init_began ? ENDING_EXITED : ENDING_ALIVE;
     }
 }

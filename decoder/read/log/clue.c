@@ -161,7 +161,8 @@ struct clue clue_in_line(const char *text, char name[CLUE_NAME_SIZE])
     if (!clue.library) {
         enum api_library library = library_in(text, name);
         int64_t code = library ? clue_code_in(library, text) : CODE_UNKNOWN;
-        if (code == CODE_UNKNOWN || api_is_pending(library, API_POLLS, code))
+        bool is_cut_short = library == API_NCCL && strstr(text, "Error: NCCL error");
+        if ((code == CODE_UNKNOWN && !is_cut_short) || api_is_pending(library, API_POLLS, code))
             return (struct clue){0};
         clue = (struct clue){library, code, NULL};
     }

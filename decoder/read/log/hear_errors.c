@@ -105,7 +105,7 @@ static bool is_same_error(const struct event *event, const struct clue *clue, co
 {
     if (event->kind != EVENT_ERROR || event->clue.library != clue->library)
         return false;
-    return clue->library ? event->clue.code == clue->code
+    return clue->library ? event->clue.code == clue->code || event->clue.code == CODE_UNKNOWN
                          : strncmp(event->message, message, VOICE_TEXT_LIMIT) == 0;
 }
 

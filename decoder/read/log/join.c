@@ -42,7 +42,9 @@ static struct process *find_trace(const struct traces *traces, struct arena *are
     if (same || (ranked && ranked->pid == process->pid))
         return same ? same : ranked;
     void *by_pid = map_get_number(&traces->by_pid, process->pid);
-    return by_pid != traces && !process_fact(process, FACT_HOST) ? by_pid : NULL;
+    if (!by_pid || by_pid == traces)
+        return NULL;
+    return process_fact(process, FACT_HOST) && process_fact(by_pid, FACT_HOST) ? NULL : by_pid;
 }
 
 static void lend_facts(struct process *trace, const struct process *process, const char *prefix)

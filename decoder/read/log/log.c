@@ -110,7 +110,7 @@ static bool is_afterword(const struct process *process, const struct voice *voic
 {
     return !quotes_a_tool(process) && !voice->host && !process->ranks.count &&
            !process->failures.count &&
-           (process->ending == ENDING_UNKNOWN ||
+           (process->ending == ENDING_UNKNOWN || process->ending == ENDING_ALIVE ||
             (any_failed && process->ending != ENDING_SIGNALLED));
 }
 

@@ -161,12 +161,16 @@ static struct voice *find_by_warning(const struct merger *merger, const struct v
     int device =
         label->local_rank != LABEL_NONE ? label->local_rank : label->rank % USUAL_GPUS_PER_NODE;
     struct voice *best = NULL;
+    struct voice *same_local_rank = NULL;
+    size_t same_local_rank_count = 0;
     for (size_t i = 0; i < merger->of_nccl.count; i++) {
         struct voice *target = merger->of_nccl.items[i];
         if (!may_be_same(voice, target) || (label->pid && target->label.pid))
             continue;
-        if (label->local_rank != LABEL_NONE && label->local_rank == target->label.local_rank)
-            return target;
+        if (label->local_rank != LABEL_NONE && label->local_rank == target->label.local_rank) {
+            same_local_rank = target;
+            same_local_rank_count++;
+        }
         for (size_t n = 0; n < voice->events.count; n++) {
             if (!echoes(voice->events.items[n], target))
                 continue;
@@ -175,13 +179,13 @@ static struct voice *find_by_warning(const struct merger *merger, const struct v
             best = best ? best : target;
         }
     }
-    return best;
+    return same_local_rank_count == 1 ? same_local_rank : best;
 }
 
 static void merge_signed(struct merger *merger, struct voice *voice)
 {
     struct voice *target = find_by_label(merger, voice);
-    if (!target && has_trouble(voice))
+    if (!target && (has_trouble(voice) || voice->label.local_rank != LABEL_NONE))
         target = find_by_warning(merger, voice);
     if (target)
         absorb(merger, target, voice);
@@ -193,12 +197,19 @@ static void merge_signed(struct merger *merger, struct voice *voice)
  * as with dmesg or a separate stderr, those in the others. */
 static struct audience *find_audience(struct merger *merger, const struct voice *voice)
 {
+    enum reach {
+        OWN_LOG,
+        ANY_LOG,
+        ANYONE
+    };
     struct audience *audience = &merger->audience;
     audience->members.count = 0;
-    for (int any_log = 0; any_log <= 1 && audience->members.count == 0; any_log++) {
+    for (enum reach reach = OWN_LOG; reach <= ANYONE && audience->members.count == 0; reach++) {
         for (size_t i = 0; i < voice_count(merger->voices); i++) {
             struct voice *target = voice_at(merger->voices, i);
-            if ((any_log || target->file == voice->file) && (target->host || is_signed(target)) &&
+            bool is_process = target->host || is_signed(target) ||
+                              (reach == ANYONE && has_trouble(target) && !has_trouble(voice));
+            if ((reach != OWN_LOG || target->file == voice->file) && is_process &&
                 may_be_same(voice, target))
                 *LIST_ADD(&merger->arena, &audience->members) = target;
         }

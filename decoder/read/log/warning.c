@@ -237,7 +237,7 @@ static bool read_completion(const char *message, struct warning *warning)
 static const char *function_in(struct arena *arena, const char *message)
 {
     struct match match;
-    if (match_find(message, "onnect to %s", &match) && !strstr(message, "Call to"))
+    if (strstr(message, "onnect to ") || strstr(message, "connect returned "))
         return "connect";
     bool announced = match_find(message, "Call to ", &match);
     struct span word = match_word(announced ? match.end : message);

@@ -1,0 +1,282 @@
+/* Hangs, as far as the lines of PyTorch's watchdog tell them. */
+#include <signal.h>
+
+#include "decoder/analyse/facts.h"
+#include "decoder/analyse/words.h"
+#include "decoder/base/map.h"
+#include "decoder/base/sort.h"
+#include "decoder/base/text.h"
+#include "decoder/diagnose/say.h"
+#include "decoder/model/log_facts.h"
+
+#define MILLISECOND_NS 1000000
+
+enum {
+    GROUPS_SHOWN = 8
+};
+
+/* Processes that the watchdog describes alike. */
+struct party {
+    const char *state;
+    LIST(const struct process *) members;
+    bool timed_out;
+};
+
+struct standstill {
+    struct map parties;          /* by state */
+    const struct process *first; /* of those that timed out in the earliest collective */
+    int64_t sequence;
+};
+
+static int64_t number(const struct process *process, const char *key)
+{
+    return facts_number(process_fact(process, "%s", key));
+}
+
+static bool timed_out(const struct process *process)
+{
+    return process->origin == ORIGIN_LOG && process_fact(process, LOG_TIMEOUT_MS);
+}
+
+static bool in_same_group(const struct process *one, const struct process *other)
+{
+    const char *group = process_fact(one, LOG_WORK_GROUP);
+    const char *other_group = process_fact(other, LOG_WORK_GROUP);
+    return !group || !other_group || text_same(group, other_group);
+}
+
+static const char *describe_work(struct arena *arena, const struct process *process)
+{
+    const char *operation = process_fact(process, LOG_TIMEOUT_OPERATION);
+    const char *sequence = process_fact(process, LOG_TIMEOUT_SEQUENCE);
+    const char *elements = process_fact(process, LOG_TIMEOUT_ELEMENTS);
+    const char *text = operation ? operation : "a collective";
+    text = sequence ? arena_printf(arena, "%s #%s", text, sequence) : text;
+    return elements ? arena_printf(arena, "%s of %s elements", text, elements) : text;
+}
+
+static const char *describe(struct arena *arena, const struct process *process)
+{
+    if (timed_out(process))
+        return arena_printf(arena, "timed out in %s", describe_work(arena, process));
+    const char *enqueued = process_fact(process, LOG_WORK_ENQUEUED);
+    if (enqueued)
+        return arena_printf(arena, "had issued nothing past collective #%s", enqueued);
+    return process->ranks.count ? "reported no timeout" : NULL;
+}
+
+static void gather(struct inquiry *inquiry, struct standstill *standstill)
+{
+    const struct job *job = inquiry->analysis->job;
+    for (size_t i = 0; i < job->processes.count; i++) {
+        const struct process *process = job->processes.items[i];
+        const char *state = describe(inquiry->arena, process);
+        if (!state)
+            continue;
+        void **slot = map_slot_text(&standstill->parties, state);
+        struct party *party = *slot = *slot ? *slot : ARENA_NEW(inquiry->arena, struct party);
+        party->state = state;
+        party->timed_out = timed_out(process);
+        *LIST_ADD(inquiry->arena, &party->members) = process;
+        int64_t sequence = number(process, LOG_TIMEOUT_SEQUENCE);
+        if (party->timed_out && (!standstill->first || sequence < standstill->sequence)) {
+            standstill->first = process;
+            standstill->sequence = sequence;
+        }
+    }
+}
+
+static struct party *party_at(const struct standstill *standstill, size_t index)
+{
+    return standstill->parties.entries[index]->value;
+}
+
+static void say_party(struct inquiry *inquiry, const struct party *party)
+{
+    for (size_t i = 0; i < party->members.count; i++)
+        say_process(inquiry, party->members.items[i]);
+}
+
+static void say_groups(struct inquiry *inquiry, const struct standstill *standstill)
+{
+    for (size_t i = 0; i < standstill->parties.count && i < GROUPS_SHOWN; i++) {
+        const struct party *party = party_at(standstill, i);
+        struct rank_group *group = LIST_ADD(inquiry->arena, &inquiry->finding->groups);
+        group->state = party->state;
+        for (size_t n = 0; n < party->members.count; n++)
+            for (size_t r = 0; r < party->members.items[n]->ranks.count; r++)
+                *LIST_ADD(inquiry->arena, &group->ranks) = party->members.items[n]->ranks.items[r];
+        group->ranks.count = sort_unique(group->ranks.items, group->ranks.count);
+    }
+}
+
+static bool blame_laggard(struct inquiry *inquiry, const struct standstill *standstill)
+{
+    for (size_t i = 0; i < standstill->parties.count; i++) {
+        const struct party *party = party_at(standstill, i);
+        const struct process *member = party->members.items[0];
+        int64_t enqueued = number(member, LOG_WORK_ENQUEUED);
+        if (!party->timed_out && enqueued != FACTS_UNKNOWN && enqueued < standstill->sequence &&
+            in_same_group(member, standstill->first))
+            say_party(inquiry, party);
+    }
+    if (inquiry->finding->processes.count == 0)
+        return false;
+    say_why(inquiry, CONFIDENCE_LIKELY,
+            "Not every rank issued it: the one named was busy or stuck elsewhere, or took another "
+            "branch.");
+    say_fix(inquiry, NULL, NULL,
+            "Find what that rank does that the others do not, such as saving, "
+            "evaluating, or running out of data");
+    return true;
+}
+
+/* The sizes of these must be equal on all ranks. */
+static bool disagree(const struct process *one, const struct process *other)
+{
+    const char *operation = process_fact(one, LOG_TIMEOUT_OPERATION);
+    const char *other_operation = process_fact(other, LOG_TIMEOUT_OPERATION);
+    if (words_match("SEND RECV COALESCED", operation) ||
+        words_match("SEND RECV COALESCED", other_operation))
+        return false;
+    return !text_same(operation, other_operation) ||
+           (words_match("ALLREDUCE BROADCAST REDUCE *ALLGATHER_BASE *REDUCE_SCATTER_BASE",
+                        operation) &&
+            number(one, LOG_TIMEOUT_ELEMENTS) != number(other, LOG_TIMEOUT_ELEMENTS));
+}
+
+static bool blame_mismatch(struct inquiry *inquiry, const struct standstill *standstill)
+{
+    const struct party *sides[2] = {NULL, NULL};
+    for (size_t i = 0; i < standstill->parties.count && !sides[1]; i++) {
+        const struct party *party = party_at(standstill, i);
+        const struct process *member = party->members.items[0];
+        if (!party->timed_out || standstill->sequence == FACTS_UNKNOWN ||
+            number(member, LOG_TIMEOUT_SEQUENCE) != standstill->sequence ||
+            !in_same_group(member, standstill->first))
+            continue;
+        if (!sides[0] || disagree(sides[0]->members.items[0], member))
+            sides[sides[0] != NULL] = party;
+    }
+    if (!sides[1])
+        return false;
+    for (size_t side = 0; side < 2; side++)
+        if (sides[side]->members.count <= sides[!side]->members.count)
+            say_party(inquiry, sides[side]);
+    bool one_group = process_fact(standstill->first, LOG_WORK_GROUP) != NULL;
+    say_why(inquiry, one_group ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,
+            "The ranks disagree on that collective's operation or size, so it can never finish.");
+    say_fix(inquiry, NULL, NULL,
+            "Make every rank issue the same collectives, with the same sizes, in "
+            "the same order; TORCH_DISTRIBUTED_DEBUG=DETAIL checks that");
+    return true;
+}
+
+/* Only in the default group must every rank take part. */
+static bool blame_silent(struct inquiry *inquiry, const struct standstill *standstill)
+{
+    const struct party *silent = map_get_text(&standstill->parties, "reported no timeout");
+    size_t all = inquiry->analysis->job->processes.count;
+    if (!silent || 2 * silent->members.count > all || number(standstill->first, LOG_WORK_GROUP) > 0)
+        return false;
+    say_party(inquiry, silent);
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "A rank that reports no timeout either never issued the collective, or was stopped "
+            "before its own watchdog spoke.");
+    return true;
+}
+
+static void blame_nobody(struct inquiry *inquiry, const struct standstill *standstill)
+{
+    for (size_t i = 0; i < standstill->parties.count; i++)
+        if (party_at(standstill, i)->timed_out)
+            say_party(inquiry, party_at(standstill, i));
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "The ranks that time out are those that wait. Either a rank that is not among them "
+            "never arrived, or %s.",
+            standstill->sequence == 1 ? "no data can move at all, as this was the first collective"
+                                      : "a link or a GPU stopped");
+    if (standstill->sequence == 1)
+        say_fix(inquiry, NULL, NULL,
+                "Test peer-to-peer copies and the network: tracedump doctor --probe");
+}
+
+/* A failure or death of a rank that did not time out is what the others waited for. */
+static bool another_went_first(const struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        const struct process_analysis *subject = &analysis->processes.items[i];
+        const struct process *process = subject->process;
+        bool aborted = process->ending == ENDING_SIGNALLED && process->status == SIGABRT;
+        if (subject->fatal ? !subject->fatal->from_peer
+                           : subject->unexplained_end && process->ranks.count && !aborted &&
+                                 !timed_out(process) && !process_fact(process, LOG_WORK_ENQUEUED))
+            return true;
+    }
+    return false;
+}
+
+static void explain_ends(struct analysis *analysis, bool all)
+{
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        struct process_analysis *subject = &analysis->processes.items[i];
+        if (!all && !timed_out(subject->process))
+            continue;
+        subject->unexplained_end = subject->ended_first = false;
+        if (subject->fatal && subject->fatal->from_peer) {
+            subject->fatal->class = CLASS_CONSEQUENCE;
+            subject->fatal->reason = "It followed the watchdog's abort.";
+        }
+    }
+}
+
+static void survey_timeouts(struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->analysis->job;
+    bool any = false;
+    for (size_t i = 0; i < job->processes.count; i++) {
+        if (job->processes.items[i]->origin == ORIGIN_TRACE)
+            return; /* they show the hang itself */
+        any |= timed_out(job->processes.items[i]);
+    }
+    if (!any)
+        return;
+    struct standstill standstill = {0};
+    gather(inquiry, &standstill);
+    bool follows = another_went_first(inquiry->analysis);
+    say_new_finding(inquiry, follows ? CLASS_CONSEQUENCE : CLASS_CAUSE);
+    say_summary(inquiry, "PyTorch's watchdog gave up on %s",
+                describe_work(inquiry->arena, standstill.first));
+    explain_ends(inquiry->analysis, !follows);
+    if (follows) {
+        for (size_t i = 0; i < standstill.parties.count; i++)
+            if (party_at(&standstill, i)->timed_out)
+                say_party(inquiry, party_at(&standstill, i));
+        say_why(inquiry, CONFIDENCE_LIKELY, "It waited for a rank that had failed or ended.");
+    } else {
+        int64_t waited_ms = number(standstill.first, LOG_TIMEOUT_MS);
+        inquiry->verdict->status = STATUS_HUNG;
+        if (waited_ms > 0 && waited_ms < INT64_MAX / MILLISECOND_NS)
+            inquiry->verdict->stuck_ns = waited_ms * MILLISECOND_NS;
+        say_groups(inquiry, &standstill);
+        if (!blame_mismatch(inquiry, &standstill) && !blame_laggard(inquiry, &standstill) &&
+            !blame_silent(inquiry, &standstill))
+            blame_nobody(inquiry, &standstill);
+        say_fix(inquiry, NULL, NULL,
+                "Run the job under `tracedump run`, which shows the line that each rank is on");
+    }
+    map_free(&standstill.parties, NULL);
+}
+
+static const struct rule rules[] = {
+    {
+        .id = "log-watchdog-timeout",
+        .title = "PyTorch's watchdog timed out on a collective",
+        .description =
+            "A log has the watchdog's timeout. The ranks that report it are those that waited, so "
+            "the rule looks for one that had not issued the collective, that issued another, or "
+            "that says nothing. A longer timeout helps only if that rank was merely slow.",
+        .survey = survey_timeouts,
+    },
+};
+RULE_FAMILY(log_timeout, "Hangs in a log", rules);
