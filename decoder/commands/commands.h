@@ -11,6 +11,7 @@
     X(calls, "list every call, one a line") \
     X(run, "trace a command, and give the verdict if it fails") \
     X(stats, "count the calls, failures and time of each function") \
+    X(export, "write a web page for a ticket, or a timeline for Perfetto") \
     X(k8s, "turn tracing on in a Kubernetes manifest") \
     X(install, "copy the library into a folder, as a pod's init step does") \
     X(doctor, "check this host's drivers, limits, PCIe and network") \
