@@ -1,0 +1,108 @@
+#include "preload/python/store.h"
+
+#include <string.h>
+
+#include "preload/base/hash.h"
+#include "preload/base/ids.h"
+#include "preload/python/python.h"
+
+#define NO_ROOM IDS_MAX
+
+/* Three kinds of key lead to a frame's id: a whole stack; a caller with a frame's identity; and a
+ * caller with a frame's text, so that code compiled over and over is stored once. */
+static PER_TRACE struct ids ids;
+static PER_TRACE uint32_t last_id;
+
+static uint64_t key_of(uint32_t caller, uint64_t hash)
+{
+    return hash_mix(hash_mix(1, caller), hash);
+}
+
+static uint32_t write_frame(uint32_t caller, const struct python_place *place, enum kept_room room)
+{
+    size_t text_size = strlen(place->function) + strlen(place->file) + 2;
+    struct trace_python_frame *frame =
+        kept_begin(TRACE_PYTHON_FRAME, sizeof *frame + text_size, room);
+    if (!frame)
+        return NO_ROOM;
+    uint32_t id = ++last_id;
+    frame->record.id = id;
+    frame->caller = caller;
+    frame->line = place->line;
+    stpcpy(stpcpy(frame->text, place->function) + 1, place->file);
+    kept_end();
+    return id;
+}
+
+static uint32_t store_frame(uint32_t caller, const struct python_frame *frame, enum kept_room room)
+{
+    uint64_t by_identity = key_of(caller, frame->identity);
+    uint32_t id = ids_get(&ids, by_identity);
+    if (id)
+        return id;
+    struct python_place place;
+    if (!python_describe(frame, &place))
+        return caller;
+    uint64_t text = hash_mix(hash_bytes(place.function, strlen(place.function)), place.line);
+    uint64_t by_text = key_of(caller, hash_mix(text, hash_bytes(place.file, strlen(place.file))));
+    id = ids_get(&ids, by_text);
+    if (!id)
+        id = write_frame(caller, &place, room);
+    if (id != NO_ROOM) {
+        ids_put(&ids, by_text, id);
+        ids_put(&ids, by_identity, id);
+    }
+    return id;
+}
+
+static uint32_t store_frames(struct python_cursor *cursor, enum kept_room room)
+{
+    struct python_frame frames[PYTHON_DEPTH_MAX];
+    size_t count = 0;
+    while (count < PYTHON_DEPTH_MAX && python_next_frame(cursor, &frames[count]))
+        count++;
+    uint32_t id = 0;
+    while (count > 0 && id != NO_ROOM)
+        id = store_frame(id, &frames[--count], room);
+    return id;
+}
+
+bool python_find_own(enum kept_room room, uint32_t *id)
+{
+    struct python_cursor cursor;
+    *id = 0;
+    if (!python_open_own(&cursor))
+        return true;
+    uint32_t known = ids_get(&ids, python_stack_identity(cursor));
+    if (known == NO_ROOM)
+        return room != KEPT_VITAL;
+    *id = known;
+    return known != 0;
+}
+
+uint32_t python_store_own(enum kept_room room)
+{
+    struct python_cursor cursor;
+    if (!python_open_own(&cursor))
+        return 0;
+    uint64_t identity = python_stack_identity(cursor);
+    uint32_t id = store_frames(&cursor, room);
+    ids_put(&ids, identity, id);
+    return id == NO_ROOM ? 0 : id;
+}
+
+/* Python lists its newest threads first. Where there are too many, those are the ones left out. */
+void python_store_threads(struct trace_python_threads *threads)
+{
+    struct python_thread thread = {0};
+    size_t count = 0;
+    while (python_next_thread(&thread)) {
+        uint32_t id = store_frames(&thread.frames, KEPT_VITAL);
+        if (!id || id == NO_ROOM)
+            continue;
+        threads->threads[count % TRACE_MAX_PYTHON_THREADS].tid = thread.tid;
+        threads->threads[count % TRACE_MAX_PYTHON_THREADS].python = id;
+        count++;
+    }
+    threads->count = MIN(count, TRACE_MAX_PYTHON_THREADS);
+}
