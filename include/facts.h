@@ -28,8 +28,8 @@
 #define FACT_DRIVER_CUDA_VERSION "driver.cuda_version" /* the newest CUDA it supports: "12.8" */
 #define FACT_DRIVER_VERSION "driver.version"           /* from the file's name: "570.86.15" */
 #define FACT_DRIVER_PATH "driver.path"                 /* with links resolved */
-#define FACT_RUNTIME_VERSION "runtime.version"         /* "12.8"; "11.8 12.8" if two are loaded */
-#define FACT_NCCL_VERSION "nccl.version"               /* "2.26.2" */
+#define FACT_RUNTIME_VERSION "runtime.version" /* "12.8" or just "12"; "11.8 12.8" for two */
+#define FACT_NCCL_VERSION "nccl.version"       /* "2.26.2" */
 #define FACT_NCCL_PATH "nccl.path"
 #define FACT_NCCL_CUDA_VERSION "nccl.cuda_version" /* the CUDA it was built with: "12.2" */
 #define FACT_RCCL_VERSION "rccl.version" /* in place of nccl.*, where the library is RCCL */
@@ -38,9 +38,8 @@
 #define FACT_PYTHON_VERSION "python.version" /* "3.12.1" */
 #define FACT_PYTHON_GAP "python.gap"         /* why there are no Python frames */
 
-/* The runtime inside NCCL: how many entry points were hooked, how many were left, and why they
- * were (or, with none hooked, why the door stayed shut). An NCCL that links the runtime
- * dynamically has nothing to hook: both counts are 0 and there is no gap. */
+/* The runtime inside NCCL: how many entry points were hooked, and how many were left. The gap
+ * says why. An NCCL that links the runtime dynamically has none: both counts are 0. */
 #define FACT_NCCL_RUNTIME_HOOKED "nccl_runtime.hooked"
 #define FACT_NCCL_RUNTIME_LEFT "nccl_runtime.left"
 #define FACT_NCCL_RUNTIME_GAP "nccl_runtime.gap"

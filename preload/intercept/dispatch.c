@@ -7,6 +7,7 @@
 #include "preload/base/memory.h"
 #include "preload/intercept/entries.h"
 #include "preload/intercept/getproc.h"
+#include "preload/intercept/static_runtime.h"
 #include "preload/record/inject.h"
 #include "preload/record/record.h"
 #include "preload/record/sites.h"
@@ -45,6 +46,8 @@ static void resolve_site(void *argument)
     if (!trace_open())
         return;
     trace_note_door(resolution->call->door);
+    if (resolution->call->function->library == API_NCCL)
+        static_runtime_open(resolution->call->target);
     context_new_site(resolution->call);
     resolution->site = sites_resolve(thread, resolution->call, resolution->entry);
     if (!thread->recording)

@@ -125,6 +125,7 @@ static void hook_writable(struct entries *entries, struct pages code,
     for (size_t i = 0; i < entries->count; i++) {
         if (entries->list[i].function.code) {
             machine_divert(&entries->list[i].function, &trampolines[i]);
+            report->sample = entries->list[i].function.code;
             report->hooked++;
         }
     }

@@ -17,7 +17,8 @@ struct patch_client {
 
 struct patch_report {
     unsigned hooked, left;
-    const char *gap; /* why any were left, or none was found; NULL if nothing is missed */
+    const char *gap;       /* why any were left, or none was found; NULL if nothing is missed */
+    const uint8_t *sample; /* the start of one hooked function */
 };
 
 /* The CUDA version that NCCL says it was built with, as 1000 * major + 10 * minor; 0 if it does

@@ -19,5 +19,6 @@ void context_new_failure(const struct call *call, bool looks_fatal);
 size_t context_failure_words(const struct call *call, bool first, char *words, size_t size);
 void context_exiting(void);
 
-/* On the helper thread, once. */
+/* On the helper thread. */
 void context_helper_started(void);
+void context_stalled(void);

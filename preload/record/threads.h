@@ -25,6 +25,7 @@ struct thread {
 
     /* Injected errors that cudaGetLastError has yet to report: the job's runtime, then NCCL's. */
     uint32_t injected_errors[2];
+    uint64_t nccl_marks[TRACE_MAX_NESTING]; /* of NCCL's last warning, as each open call began */
     int64_t unwinding_debt_ns;
     uint64_t unwinding_paid_at;
 

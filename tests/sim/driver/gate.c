@@ -61,7 +61,8 @@ static void log_failure(CUresult code)
     time_t now = time(NULL);
     struct tm parts;
     char prefix[48];
-    strftime(prefix, sizeof prefix, "[%T.000][1][CUDA][E]", gmtime_r(&now, &parts));
+    size_t length = strftime(prefix, sizeof prefix, "[%T.000]", gmtime_r(&now, &parts));
+    snprintf(prefix + length, sizeof prefix - length, "[%lu][CUDA][E]", pthread_self());
     if (reason)
         snprintf(log_lines[log_count++ % LOG_LINES], LOG_LINE_SIZE, "%s %s\n", prefix, reason);
     snprintf(log_lines[log_count++ % LOG_LINES], LOG_LINE_SIZE, "%s Returning %d (%s) from %s\n",
