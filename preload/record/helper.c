@@ -7,6 +7,7 @@
 
 #include "preload/base/clock.h"
 #include "preload/base/log.h"
+#include "preload/collectives/stall.h"
 #include "preload/record/context.h"
 #include "preload/record/naming.h"
 #include "preload/record/threads.h"
@@ -61,6 +62,20 @@ static bool name_long_calls(void)
     return any;
 }
 
+/* A getter has no time of its own, and does not block. */
+static struct oldest_call find_oldest_call(void)
+{
+    struct oldest_call oldest = {0};
+    for (struct thread *thread = threads_first(); thread; thread = thread->next) {
+        if (!LOAD(thread->recording) || !LOAD(thread->stream.depth))
+            continue;
+        struct open_call call = thread->stream.open[0];
+        if (call.function && !(call.function->flags & (API_GETTER | API_IDLES)) && (!oldest.function || call.time < oldest.time))
+            oldest = (struct oldest_call){call.function, call.time};
+    }
+    return oldest;
+}
+
 /* A process whose main thread has called pthread_exit ends with its last thread, which ours must
  * not put off for ever. */
 static bool job_threads_have_ended(void)
@@ -95,6 +110,7 @@ static bool beat(void)
     withdraw_exec_mark();
     naming_catch_up();
     bool any_recording = name_long_calls();
+    stall_watch(find_oldest_call());
     return any_recording || beats % BEATS_PER_CENSUS || !job_threads_have_ended();
 }
 

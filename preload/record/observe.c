@@ -5,6 +5,7 @@
 #include "preload/record/failures.h"
 #include "preload/record/inject.h"
 #include "preload/record/ledger.h"
+#include "preload/record/threads.h"
 
 void observe_entry(struct call *call)
 {
@@ -17,6 +18,8 @@ void observe_entry(struct call *call)
     if (function->action == API_ACTION_FREE && !(call->flags & TRACE_CALL_INJECTED))
         ledger_note(call);
     context_before_call(call);
+    if (collectives_follow(function->action))
+        collectives_enter(call, &call->thread->collectives);
 }
 
 void observe_return(struct call *call)
@@ -24,6 +27,8 @@ void observe_return(struct call *call)
     const struct function *function = call->function;
     if (call->milestone)
         copy_end_milestone(call);
+    if (collectives_follow(function->action))
+        collectives_leave(call, &call->thread->collectives);
     context_after_call(call);
     if (call->code)
         return;

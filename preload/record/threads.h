@@ -2,6 +2,7 @@
  * and never unmapped. */
 #pragma once
 
+#include "preload/collectives/collectives.h"
 #include "preload/record/stream.h"
 #include "preload/stack/cache.h"
 
@@ -28,6 +29,8 @@ struct thread {
     uint64_t nccl_marks[TRACE_MAX_NESTING]; /* of NCCL's last warning, as each open call began */
     int64_t unwinding_debt_ns;
     uint64_t unwinding_paid_at;
+
+    struct collectives_thread collectives;
 
     /* Everything above is zeroed for each new thread. */
     bool recording; /* its stream is open */

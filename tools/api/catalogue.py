@@ -159,4 +159,8 @@ def functions(all_facts: dict[Source, Facts]) -> list[Function]:
                 rows.append(Function(symbol, description, source.major))
             if symbol in facts.exports and description.flags != EXCLUDED_FLAGS:
                 rows[-1].versions.append(facts.exports[symbol])
+    # For callers that were linked without symbol versions.
+    for *_, newest in by_name.values():
+        if newest.description.library in ("RUNTIME", "HIP") and newest.versions:
+            newest.versions.append("")
     return [row for name in sorted(by_name) for row in by_name[name]]

@@ -25,6 +25,11 @@ static const struct {
     [TRACE_MILESTONE] = {sizeof(struct trace_milestone), false},
     [TRACE_FAILURE] = {sizeof(struct trace_failure), false},
     [TRACE_MEMORY] = {sizeof(struct trace_memory), false},
+    [TRACE_COMMUNICATOR] = {sizeof(struct trace_communicator), true},
+    [TRACE_PEER_COUNTS] = {sizeof(struct trace_peer_counts), false},
+    [TRACE_LANE] = {sizeof(struct trace_lane), true},
+    [TRACE_STALLS] = {sizeof(struct trace_stalls), false},
+    [TRACE_PYTHON_THREADS] = {sizeof(struct trace_python_threads), false},
 };
 
 static bool add_record(struct records *records, const struct trace_record *stored)

@@ -2,6 +2,7 @@
 
 #include "decoder/base/memory.h"
 #include "decoder/base/sort.h"
+#include "decoder/read/trace/collectives.h"
 #include "decoder/read/trace/thread.h"
 
 enum {
@@ -195,6 +196,7 @@ const char *summary_read(struct process *process, struct pool *pool)
     read_milestones(process, &trace.catalog);
     read_threads(process, &trace);
     read_memory(process, &trace.catalog);
+    collectives_read(process, &trace.catalog);
     trace_close(&trace);
     return NULL;
 }
