@@ -10,7 +10,6 @@
 #include "preload/collectives/journal.h"
 #include "preload/collectives/lanes.h"
 #include "preload/collectives/lock.h"
-#include "preload/collectives/snapshot.h"
 #include "preload/ring/file.h"
 #include "preload/ring/kept.h"
 #include "preload/ring/publish.h"
@@ -73,11 +72,16 @@ static void describe_oldest_unfinished(const struct trace_lane *lane, char *text
     for (uint64_t number = journal_oldest(); number <= journal_newest(); number++) {
         const struct entry *entry = journal_find(number);
         const struct trace_operation *operation = entry->stored;
-        bool is_unfinished = lane && operation->lane == lane->record.id && operation->ticket > lane->finished;
-        if (entry->communicator->end_time || !(is_unfinished || operation->state == TRACE_OP_IN_CALL))
+        bool is_unfinished =
+            lane && operation->lane == lane->record.id && operation->ticket > lane->finished;
+        if (entry->communicator->end_time ||
+            !(is_unfinished || operation->state == TRACE_OP_IN_CALL))
             continue;
-        snprintf(text, PHRASE_SIZE, "; not seen to finish: %.*s #%" PRIu64 " (count %" PRIu64 "), on a communicator where it has issued %" PRIu64 " collectives",
-                 (int)function_spelling_length(entry->function), entry->function, operation->sequence, operation->count, entry->communicator->issued);
+        snprintf(text, PHRASE_SIZE,
+                 "; not seen to finish: %.*s #%" PRIu64 " (count %" PRIu64
+                 "), on a communicator where it has issued %" PRIu64 " collectives",
+                 (int)function_spelling_length(entry->function), entry->function,
+                 operation->sequence, operation->count, entry->communicator->issued);
         return;
     }
 }
@@ -98,7 +102,6 @@ static void begin_stall(const struct longest_wait *wait, uint64_t now)
     stalled_since = wait->since;
     stall_count++;
     store_stall(0);
-    snapshot_take(now);
     file_heartbeat();
     file_set_flag(TRACE_LOOKS_FAILED);
     publish_soon(PUBLISH_WHOLE);
@@ -110,8 +113,11 @@ static void begin_stall(const struct longest_wait *wait, uint64_t now)
     describe_rank(rank);
     describe_oldest_unfinished(wait->lane, unfinished);
     pthread_mutex_unlock(&collectives_lock);
-    log_alarm("stall: %s has waited %.1f s in %.*s%s. For the rank at fault, give tracedump every rank's trace; this one is %s",
-              rank, seconds_between(wait->since, now), (int)function_spelling_length(wait->function), wait->function, unfinished, storage_path());
+    log_alarm("stall: %s has waited %.1f s in %.*s%s. For the rank at fault, give tracedump every "
+              "rank's trace; this one is %s",
+              rank, seconds_between(wait->since, now),
+              (int)function_spelling_length(wait->function), wait->function, unfinished,
+              storage_path());
 }
 
 static void end_stall(bool was_aborted)
@@ -129,8 +135,6 @@ void stall_watch(struct oldest_call oldest)
     pthread_mutex_lock(&collectives_lock);
     struct longest_wait wait = find_longest_wait(oldest, now);
     uint64_t last_abort = communicators_last_abort();
-    const struct entry *newest = journal_find(journal_newest());
-    uint64_t last_work = newest ? newest->stored->time : file_header->start.ticks;
     pthread_mutex_unlock(&collectives_lock);
 
     uint64_t stall_ns = config()->stall_ns;
@@ -142,8 +146,4 @@ void stall_watch(struct oldest_call oldest)
         /* Not at once, because a job may poll less often than this runs. */
         end_stall(last_abort > stalled_since);
     }
-    /* The rank that the others wait for does not stall. Once a job has given up, where its threads
-     * were before is what matters. */
-    if (!stalled_since && last_abort <= last_work)
-        snapshot_take_if_quiet(last_work, now);
 }

@@ -23,7 +23,9 @@ def source_of(text):
 
 
 @fires("hang-never-issued")
-@pytest.mark.parametrize("version", ["2.14.3", "2.25.1", pytest.param("2.32.3", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "version", ["2.14.3", "2.25.1", pytest.param("2.32.3", marks=pytest.mark.slow)]
+)
 def test_a_rank_that_skips_a_collective_is_named_live_and_after_sigkill(job, version):
     run = hung(job, SKIP, "hang-never-issued", [2], version=version)
     for _ in ("live", "killed"):
@@ -37,7 +39,7 @@ def test_a_rank_that_skips_a_collective_is_named_live_and_after_sigkill(job, ver
         assert "waiting in cudaStreamSynchronize" in states(cause)[0, 1, 3]
         assert states(cause)[2,].startswith("in no GPU call")
         run.kill()
-    line = "libtrace: stall: rank (.) of 4 .*cudaStreamSynchronize.*ncclAllReduce #6"
+    line = ": stall: rank (.) of 4 .*cudaStreamSynchronize.*ncclAllReduce #6"
     assert re.findall(line, run.output) == ["0", "1", "3"]
 
 
@@ -63,7 +65,9 @@ def test_a_rank_that_leaves_early_is_named(job):
 
 
 def test_a_group_that_is_never_ended_is_named(job):
-    cause = hung(job, f"{WARM} group allreduce end,skip=3 sleep,only=3 sync", "hang-never-issued", [3]).cause()
+    cause = hung(
+        job, f"{WARM} group allreduce end,skip=3 sleep,only=3 sync", "hang-never-issued", [3]
+    ).cause()
     assert "ncclGroupEnd" in states(cause)[3,]
 
 
@@ -107,19 +111,30 @@ def test_the_rank_that_disagrees_is_named(job, usual, odd, what, shown):
 
 
 def test_an_even_split_singles_out_no_rank(job):
-    cause = hung(job, f"{WARM} allreduce,only=0+1 allreduce,only=2+3,count=8 sync", "hang-mismatch", [0, 1, 2, 3]).cause()
+    cause = hung(
+        job,
+        f"{WARM} allreduce,only=0+1 allreduce,only=2+3,count=8 sync",
+        "hang-mismatch",
+        [0, 1, 2, 3],
+    ).cause()
     assert set(states(cause)) == {(0, 1), (2, 3)}
 
 
 @fires("hang-unmatched-transfer")
-@pytest.mark.parametrize(("step", "late", "missing"), [("recv", 0, "ncclSend"), ("send", 2, "ncclRecv")])
+@pytest.mark.parametrize(
+    ("step", "late", "missing"), [("recv", 0, "ncclSend"), ("send", 2, "ncclRecv")]
+)
 def test_an_unmatched_transfer_names_the_peer(job, step, late, missing):
-    cause = hung(job, f"{SEND_WARM} {step},only=1 sync sleep", "hang-unmatched-transfer", [late]).cause()
+    cause = hung(
+        job, f"{SEND_WARM} {step},only=1 sync sleep", "hang-unmatched-transfer", [late]
+    ).cause()
     assert f"never issued the {missing} for transfer #2" in cause["summary"]
 
 
 def test_ranks_that_all_receive_first_wait_for_each_other(job):
-    cause = hung(job, f"{SEND_WARM} recv send sync", "hang-unmatched-transfer", [0, 1, 2, 3]).cause()
+    cause = hung(
+        job, f"{SEND_WARM} recv send sync", "hang-unmatched-transfer", [0, 1, 2, 3]
+    ).cause()
     assert "ncclGroupStart" in cause["fixes"][0]
 
 
@@ -147,7 +162,10 @@ def test_waits_are_followed_to_the_rank_that_everyone_waits_for(job):
 @fires("hang-rank-gone")
 @pytest.mark.parametrize(
     ("script", "sim"),
-    [(f"{WARM} kill,only=1 allreduce sync", None), (f"{WARM} allreduce kill,only=1 sync", {"HANG": "ncclKernel:-1:2"})],
+    [
+        (f"{WARM} kill,only=1 allreduce sync", None),
+        (f"{WARM} allreduce kill,only=1 sync", {"HANG": "ncclKernel:-1:2"}),
+    ],
     ids=["before its call", "after its call"],
 )
 def test_a_rank_that_dies_first_is_the_cause(job, script, sim):
@@ -161,11 +179,21 @@ def test_a_rank_that_dies_first_is_the_cause(job, script, sim):
 
 
 def test_a_rank_that_fails_first_is_the_cause(job):
-    run = hung(job, f"{WARM} devicesync allreduce sync", "kernel-fault", [1], rank_sim={1: {"FAIL": "cudaDeviceSynchronize:700"}})
+    run = hung(
+        job,
+        f"{WARM} devicesync allreduce sync",
+        "kernel-fault",
+        [1],
+        rank_sim={1: {"FAIL": "cudaDeviceSynchronize:700"}},
+    )
     verdict = run.verdict()
     assert verdict["status"] == "failed"
     [cause] = decoder.findings(verdict, "cause")
-    assert (cause["call"]["function"], cause["call"]["code"], cause["ranks"]) == ("cudaDeviceSynchronize", 700, [1])
+    assert (cause["call"]["function"], cause["call"]["code"], cause["ranks"]) == (
+        "cudaDeviceSynchronize",
+        700,
+        [1],
+    )
     [waiting] = decoder.findings(verdict, "consequence")
     assert (waiting["rule"], waiting["ranks"]) == ("hang-waiting", [0, 2, 3])
 
@@ -187,7 +215,13 @@ def test_a_watchdogs_abort_is_a_consequence(job, end):
 @fires("hang-all-agree")
 @spares("hang-peer-access")
 def test_a_collective_that_all_issued_singles_out_no_rank(job):
-    run = hung(job, f"{WARM} allreduce allreduce,only=0 sync", "hang-all-agree", [0, 1, 2, 3], sim={"HANG": "ncclKernel:-1:2"})
+    run = hung(
+        job,
+        f"{WARM} allreduce allreduce,only=0 sync",
+        "hang-all-agree",
+        [0, 1, 2, 3],
+        sim={"HANG": "ncclKernel:-1:2"},
+    )
     cause = run.cause()
     assert cause["confidence"] == "possible"
     assert "collective #2" in cause["summary"]
@@ -195,8 +229,14 @@ def test_a_collective_that_all_issued_singles_out_no_rank(job):
 
 @fires("hang-peer-access")
 def test_four_devices_in_one_process_on_which_nothing_finishes(job, tmp_path):
-    options = Host(tmp_path / "host").iommu("DMA-FQ").job_options({"HANG": "ncclKernel"}, ranks=1, devices=4)
-    cause = hung(job, "init,how=all broadcast sync", "hang-peer-access", [0, 1, 2, 3], **options).cause()
+    options = (
+        Host(tmp_path / "host")
+        .iommu("DMA-FQ")
+        .job_options({"HANG": "ncclKernel"}, ranks=1, devices=4)
+    )
+    cause = hung(
+        job, "init,how=all broadcast sync", "hang-peer-access", [0, 1, 2, 3], **options
+    ).cause()
     assert cause["confidence"] == "likely"
     assert cause["call"]["function"] == "ncclBroadcast"
     evidence = " ".join(cause["evidence"])
@@ -207,14 +247,27 @@ def test_four_devices_in_one_process_on_which_nothing_finishes(job, tmp_path):
 
 
 def test_one_of_several_ranks_in_a_process_is_named(job):
-    cause = hung(job, "init,how=all allreduce sync allreduce,skip=2 sync", "hang-never-issued", [2], ranks=1, devices=4).cause()
+    cause = hung(
+        job,
+        "init,how=all allreduce sync allreduce,skip=2 sync",
+        "hang-never-issued",
+        [2],
+        ranks=1,
+        devices=4,
+    ).cause()
     assert "ncclAllReduce" in states(cause)[0, 1, 3]
 
 
 @fires("hang-call")
 def test_a_call_that_does_not_return(job):
-    cause = hung(job, f"{WARM} devicesync", "hang-call", [0], ranks=1, sim={"BLOCK": "cudaDeviceSynchronize"}).cause()
-    assert (cause["rule"], cause["call"]["function"], cause["call"]["code"]) == ("hang-call", "cudaDeviceSynchronize", None)
+    cause = hung(
+        job, f"{WARM} devicesync", "hang-call", [0], ranks=1, sim={"BLOCK": "cudaDeviceSynchronize"}
+    ).cause()
+    assert (cause["rule"], cause["call"]["function"], cause["call"]["code"]) == (
+        "hang-call",
+        "cudaDeviceSynchronize",
+        None,
+    )
 
 
 def test_missing_traces_do_not_hide_the_rank_or_blame_another(job, tmp_path):
@@ -238,7 +291,9 @@ def test_clocks_may_differ_by_hours(job):
 def test_the_newest_of_several_restarts_is_reported(job, tmp_path):
     traces = tmp_path / "shared"
     hung(job, SKIP, "hang-never-issued", [2], traces=traces).kill()
-    cause = hung(job, SKIP.replace("=2", "=0"), "hang-never-issued", [0], traces=traces).kill().cause()
+    cause = (
+        hung(job, SKIP.replace("=2", "=0"), "hang-never-issued", [0], traces=traces).kill().cause()
+    )
     assert (cause["rule"], cause["ranks"]) == ("hang-never-issued", [0])
 
 
@@ -255,9 +310,11 @@ def assert_no_hang(run, status):
 @spares("hang-call")
 def test_long_waits_that_ended_are_no_hang(job):
     late = f"sleep,only=2,ms={STALL_S * 2000:.0f}"
-    run = hangs.start(job, f"{late} {WARM} {late} allreduce poll {late} group send recv end sync say,done sleep")
+    run = hangs.start(
+        job, f"{late} {WARM} {late} allreduce poll {late} group send recv end sync say,done sleep"
+    )
     run.wait_for(lambda: run.output.count("say,done") == 4)
-    assert "libtrace: stall" in run.output
+    assert ": stall: " in run.output
     assert_no_hang(run, "running")
 
 
@@ -266,14 +323,20 @@ def test_long_waits_that_ended_are_no_hang(job):
 @spares("hang-opposite-order")
 @spares("hang-rank-gone")
 def test_work_that_nobody_waits_for_is_no_stall(job):
-    script = "init init allreduce allreduce,comm=1,stream=1 broadcast,type=int,only=0 broadcast,skip=0"
-    run = hangs.start(job, f"{script} poll,ms=2 exit,only=3 sleep,ms={STALL_S * 3000:.0f} say,done sleep")
+    script = (
+        "init init allreduce allreduce,comm=1,stream=1 broadcast,type=int,only=0 broadcast,skip=0"
+    )
+    run = hangs.start(
+        job, f"{script} poll,ms=2 exit,only=3 sleep,ms={STALL_S * 3000:.0f} say,done sleep"
+    )
     run.wait_for(lambda: run.output.count("say,done") == 3)
-    assert "libtrace: stall" not in run.output
+    assert ": stall: " not in run.output
     assert_no_hang(run, "running")
 
 
 @spares("hang-watchdog")
 def test_a_job_that_aborts_and_recovers_is_no_hang(job):
-    script = f"{WARM} allreduce,skip=2 poll,ms={STALL_S * 2000:.0f} abort init allreduce,comm=1 sync"
+    script = (
+        f"{WARM} allreduce,skip=2 poll,ms={STALL_S * 2000:.0f} abort init allreduce,comm=1 sync"
+    )
     assert_no_hang(hangs.start(job, script).wait().succeeded(), "ok")

@@ -33,7 +33,7 @@ def await_cause(run, rule, at_fault):
         causes = [finding[1:3] for finding in seen[-1] if finding[0] == "cause"]
         return causes == [(rule, at_fault)] and seen[-2:-1] == seen[-1:]
 
-    run.wait_for("libtrace: stall")
+    run.wait_for(": stall: ")
     try:
         run.wait_for(has_settled)
     except TimeoutError as error:
@@ -55,7 +55,9 @@ def line_of(file, text):
 
 def trace_of(folder, pid):
     return next(
-        path for path in folder.glob("*.trace") if struct.unpack_from("I", path.read_bytes(), PID_AT) == (pid,)
+        path
+        for path in folder.glob("*.trace")
+        if struct.unpack_from("I", path.read_bytes(), PID_AT) == (pid,)
     )
 
 
