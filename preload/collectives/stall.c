@@ -10,6 +10,7 @@
 #include "preload/collectives/journal.h"
 #include "preload/collectives/lanes.h"
 #include "preload/collectives/lock.h"
+#include "preload/collectives/snapshot.h"
 #include "preload/ring/file.h"
 #include "preload/ring/kept.h"
 #include "preload/ring/publish.h"
@@ -79,7 +80,7 @@ static void describe_oldest_unfinished(const struct trace_lane *lane, char *text
             continue;
         snprintf(text, PHRASE_SIZE,
                  "; not seen to finish: %.*s #%" PRIu64 " (count %" PRIu64
-                 "), on a communicator where it has issued %" PRIu64 " collectives",
+                 "); collectives issued on that communicator: %" PRIu64,
                  (int)function_spelling_length(entry->function), entry->function,
                  operation->sequence, operation->count, entry->communicator->issued);
         return;
@@ -97,11 +98,13 @@ static void store_stall(uint64_t ended)
     stored->count = stall_count;
 }
 
-static void begin_stall(const struct longest_wait *wait, uint64_t now)
+static void begin_stall(const struct longest_wait *wait, uint64_t now, void (*gather)(void))
 {
     stalled_since = wait->since;
     stall_count++;
     store_stall(0);
+    snapshot_take(now, KEPT_VITAL);
+    gather();
     file_heartbeat();
     file_set_flag(TRACE_LOOKS_FAILED);
     publish_soon(PUBLISH_WHOLE);
@@ -129,21 +132,27 @@ static void end_stall(bool was_aborted)
     stalled_since = 0;
 }
 
-void stall_watch(struct oldest_call oldest)
+void stall_watch(struct oldest_call oldest, void (*gather)(void))
 {
     uint64_t now = clock_ticks();
     pthread_mutex_lock(&collectives_lock);
     struct longest_wait wait = find_longest_wait(oldest, now);
     uint64_t last_abort = communicators_last_abort();
+    const struct entry *newest = journal_find(journal_newest());
+    uint64_t last_work = newest ? newest->stored->time : file_header->start.ticks;
     pthread_mutex_unlock(&collectives_lock);
 
     uint64_t stall_ns = config()->stall_ns;
     if (wait.since && ns_between(wait.since, now) >= stall_ns) {
         if (!stalled_since)
-            begin_stall(&wait, now);
+            begin_stall(&wait, now, gather);
         stalled_until = now;
     } else if (stalled_since && ns_between(stalled_until, now) > stall_ns / 2) {
         /* Not at once, because a job may poll less often than this runs. */
         end_stall(last_abort > stalled_since);
     }
+    /* The rank that the others wait for does not stall. Once a job has given up, where its threads
+     * were before is what matters. */
+    if (!stalled_since && last_abort <= last_work)
+        snapshot_take_if_quiet(last_work, now);
 }

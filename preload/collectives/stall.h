@@ -8,5 +8,6 @@ struct oldest_call {
     uint64_t time;
 };
 
-/* For each beat of the helper thread, and that thread alone. */
-void stall_watch(struct oldest_call oldest);
+/* For each beat of the helper thread, and that thread alone. `gather` adds to the trace what
+ * else a stall needs. */
+void stall_watch(struct oldest_call oldest, void (*gather)(void));

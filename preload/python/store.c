@@ -92,12 +92,12 @@ uint32_t python_store_own(enum kept_room room)
 }
 
 /* Python lists its newest threads first. Where there are too many, those are the ones left out. */
-void python_store_threads(struct trace_python_threads *threads)
+void python_store_threads(struct trace_python_threads *threads, enum kept_room room)
 {
     struct python_thread thread = {0};
     size_t count = 0;
     while (python_next_thread(&thread)) {
-        uint32_t id = store_frames(&thread.frames, KEPT_VITAL);
+        uint32_t id = store_frames(&thread.frames, room);
         if (!id || id == NO_ROOM)
             continue;
         threads->threads[count % TRACE_MAX_PYTHON_THREADS].tid = thread.tid;

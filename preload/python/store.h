@@ -10,4 +10,5 @@ bool python_find_own(enum kept_room room, uint32_t *id);
 
 /* These two need 8 KiB of stack. */
 uint32_t python_store_own(enum kept_room room);
-void python_store_threads(struct trace_python_threads *threads); /* sets all but its time */
+void python_store_threads(struct trace_python_threads *threads,
+                          enum kept_room room); /* not its time */

@@ -70,7 +70,8 @@ static struct oldest_call find_oldest_call(void)
         if (!LOAD(thread->recording) || !LOAD(thread->stream.depth))
             continue;
         struct open_call call = thread->stream.open[0];
-        if (call.function && !(call.function->flags & (API_GETTER | API_IDLES)) && (!oldest.function || call.time < oldest.time))
+        if (call.function && !(call.function->flags & (API_GETTER | API_IDLES)) &&
+            (!oldest.function || call.time < oldest.time))
             oldest = (struct oldest_call){call.function, call.time};
     }
     return oldest;
@@ -110,7 +111,7 @@ static bool beat(void)
     withdraw_exec_mark();
     naming_catch_up();
     bool any_recording = name_long_calls();
-    stall_watch(find_oldest_call());
+    stall_watch(find_oldest_call(), context_stalled);
     return any_recording || beats % BEATS_PER_CENSUS || !job_threads_have_ended();
 }
 
