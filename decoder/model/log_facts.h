@@ -8,7 +8,8 @@
 #define LOG_OUT_OF_MEMORY "log.out_of_memory" /* a line that says the OOM killer struck */
 #define LOG_DEVICE_ASSERT "log.device_assert" /* the first assertion that failed in a kernel */
 
-/* The first timeout that PyTorch's watchdog reported. */
+/* The first timeout that PyTorch's watchdog reported, or a stall that the shim did. */
+#define LOG_TIMEOUT_IS_STALL "log.timeout.is_stall"
 #define LOG_TIMEOUT_SEQUENCE "log.timeout.sequence"
 #define LOG_TIMEOUT_OPERATION "log.timeout.operation" /* "ALLREDUCE" */
 #define LOG_TIMEOUT_ELEMENTS "log.timeout.elements"

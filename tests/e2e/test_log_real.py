@@ -61,6 +61,14 @@ def test_a_traced_jobs_log_is_enough_without_its_traces(job):
     assert logs.call_of(logs.only_cause(log_verdict(run))) == logs.call_of(run.cause())
 
 
+def test_the_shims_line_names_the_call_when_nccl_prints_nothing(job):
+    run = job.nccl("2.27.7", "init", sim={"PROFILE": "vgpu"}, env={"NCCL_DEBUG": "NONE"})
+    assert "NCCL WARN" not in run.output
+    cause = logs.only_cause(log_verdict(run))
+    assert logs.call_of(cause)[:2] == ("cudaMemPoolCreate", 801)
+    assert cause["chain"] == ["ncclCommInitRank", "cudaMemPoolCreate"]
+
+
 def test_a_log_speaks_for_a_rank_whose_trace_is_lost(job):
     fault = {1: {"FAIL": "cudaMemPoolCreate:801"}}
     run = job.nccl("2.25.1", "init", ranks=2, rank_sim=fault, env=INFO)

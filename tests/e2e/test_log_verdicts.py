@@ -310,3 +310,23 @@ def test_sigkill_alone_is_not_put_down_to_memory(tmp_path):
     result = logs.verdict(tmp_path, HEALTHY + KILLED)
     assert result["status"] == "unknown"
     assert "log-oom-killed" not in [finding["rule"] for finding in result["findings"]]
+
+
+def test_the_shims_stall_is_a_hang_unless_it_ended(tmp_path):
+    stall = (
+        "libtrace[51]: stall: rank 0 of 2 has waited 60.0 s in cudaStreamSynchronize; "
+        "not seen to finish: ncclAllReduce #6 (count 1024)\n"
+    )
+    assert "stalled in ncclAllReduce #6" in logs.text(tmp_path, HEALTHY + stall)
+    assert logs.verdict(tmp_path, HEALTHY + stall)["status"] == "hung"
+    ended = "libtrace[51]: the wait ended after 75.0 s\n"
+    assert logs.verdict(tmp_path, HEALTHY + stall + ended)["status"] == "running"
+
+
+def test_a_call_that_the_shim_thought_harmless_is_not_promoted(tmp_path):
+    log = (
+        "libtrace[7]: exit status 3. The last GPU call to fail, perhaps harmlessly: "
+        "cudaMalloc returned cudaErrorMemoryAllocation (2). For a verdict, run: tracedump /t\n"
+    )
+    result = logs.verdict(tmp_path, log)
+    assert (result["status"], decoder.findings(result, "cause")) == ("failed", [])

@@ -146,8 +146,7 @@ static const struct hint {
     {"client socket has timed out|clients joined|DistStoreError|RendezvousTimeout",
      "The ranks never all met at the rendezvous, before NCCL was involved.",
      "Check that every rank started, and that MASTER_ADDR is rank 0's node and can be reached"},
-    {"Failed to create QP", "The RDMA device refused a queue pair.",
-     "Check the locked-memory limit and the RDMA driver: tracedump doctor"},
+
 };
 
 static bool is_about_a_peer(const char *exception)

@@ -1,4 +1,4 @@
-/* Hangs, as far as the lines of PyTorch's watchdog tell them. */
+/* Hangs, as far as the lines of PyTorch's watchdog and of the shim tell them. */
 #include <signal.h>
 
 #include "decoder/analyse/facts.h"
@@ -38,11 +38,17 @@ static bool timed_out(const struct process *process)
     return process->origin == ORIGIN_LOG && process_fact(process, LOG_TIMEOUT_MS);
 }
 
+static bool is_stall(const struct process *process)
+{
+    return process_fact(process, LOG_TIMEOUT_IS_STALL) != NULL;
+}
+
 static bool in_same_group(const struct process *one, const struct process *other)
 {
     const char *group = process_fact(one, LOG_WORK_GROUP);
     const char *other_group = process_fact(other, LOG_WORK_GROUP);
-    return !group || !other_group || text_same(group, other_group);
+    return is_stall(one) == is_stall(other) &&
+           (!group || !other_group || text_same(group, other_group));
 }
 
 static const char *describe_work(struct arena *arena, const struct process *process)
@@ -58,7 +64,8 @@ static const char *describe_work(struct arena *arena, const struct process *proc
 static const char *describe(struct arena *arena, const struct process *process)
 {
     if (timed_out(process))
-        return arena_printf(arena, "timed out in %s", describe_work(arena, process));
+        return arena_printf(arena, "%s in %s", is_stall(process) ? "stalled" : "timed out",
+                            describe_work(arena, process));
     const char *enqueued = process_fact(process, LOG_WORK_ENQUEUED);
     if (enqueued)
         return arena_printf(arena, "had issued nothing past collective #%s", enqueued);
@@ -135,9 +142,9 @@ static bool blame_laggard(struct inquiry *inquiry, const struct standstill *stan
 static bool disagree(const struct process *one, const struct process *other)
 {
     const char *operation = process_fact(one, LOG_TIMEOUT_OPERATION);
+    static const char transfers[] = "SEND RECV COALESCED ncclSend ncclRecv";
     const char *other_operation = process_fact(other, LOG_TIMEOUT_OPERATION);
-    if (words_match("SEND RECV COALESCED", operation) ||
-        words_match("SEND RECV COALESCED", other_operation))
+    if (words_match(transfers, operation) || words_match(transfers, other_operation))
         return false;
     return !text_same(operation, other_operation) ||
            (words_match("ALLREDUCE BROADCAST REDUCE *ALLGATHER_BASE *REDUCE_SCATTER_BASE",
@@ -245,7 +252,8 @@ static void survey_timeouts(struct inquiry *inquiry)
     gather(inquiry, &standstill);
     bool follows = another_went_first(inquiry->analysis);
     say_new_finding(inquiry, follows ? CLASS_CONSEQUENCE : CLASS_CAUSE);
-    say_summary(inquiry, "PyTorch's watchdog gave up on %s",
+    say_summary(inquiry, "%s %s",
+                is_stall(standstill.first) ? "The job stalled in" : "PyTorch's watchdog gave up on",
                 describe_work(inquiry->arena, standstill.first));
     explain_ends(inquiry->analysis, !follows);
     if (follows) {
@@ -262,8 +270,11 @@ static void survey_timeouts(struct inquiry *inquiry)
         if (!blame_mismatch(inquiry, &standstill) && !blame_laggard(inquiry, &standstill) &&
             !blame_silent(inquiry, &standstill))
             blame_nobody(inquiry, &standstill);
-        say_fix(inquiry, NULL, NULL,
-                "Run the job under `tracedump run`, which shows the line that each rank is on");
+        say_fix(
+            inquiry, NULL, NULL,
+            is_stall(standstill.first)
+                ? "Give tracedump every rank's trace, to see the line that each is on"
+                : "Run the job under `tracedump run`, which shows the line that each rank is on");
     }
     map_free(&standstill.parties, NULL);
 }
@@ -273,7 +284,8 @@ static const struct rule rules[] = {
         .id = "log-watchdog-timeout",
         .title = "PyTorch's watchdog timed out on a collective",
         .description =
-            "A log has the watchdog's timeout. The ranks that report it are those that waited, so "
+            "A log has the watchdog's timeout, or the shim's line about a stall. The ranks that "
+            "report it are those that waited, so "
             "the rule looks for one that had not issued the collective, that issued another, or "
             "that says nothing. A longer timeout helps only if that rank was merely slow.",
         .survey = survey_timeouts,

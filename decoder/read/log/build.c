@@ -22,7 +22,7 @@ struct builder {
     struct arena *arena;
     struct map *notes;
     struct module *nccl;
-    const struct event *exception; /* the application's report of NCCL's error, or NULL */
+    struct event *exception; /* the application's report of NCCL's error, or NULL */
     bool exception_placed;
     const struct event *unreported; /* a failed call that no NCCL call has failed for yet */
     int64_t unreported_result;
@@ -111,7 +111,7 @@ static struct failure *add_failure(struct builder *builder, const struct clue *c
         .ordinal = builder->process->failures.count,
         .repeat = 1,
         .time_ns = event->first,
-        .message = copy(builder, event->message),
+        .message = event->message && event->message[0] ? copy(builder, event->message) : NULL,
     };
     return failure;
 }
@@ -197,6 +197,12 @@ static void add_warning(struct builder *builder, const struct event *event)
                          quoted || (builder->exception && !builder->exception->last_error));
         return;
     }
+    const struct event *exception = builder->exception;
+    if (exception && exception->beneath.code == warning.call.code && exception->beneath.function &&
+        (!warning.call.function || warning.guessed)) {
+        warning = (struct warning){.call = exception->beneath};
+        stack->frames.items[0].function = copy(builder, exception->beneath_caller);
+    }
     add_note(builder, warning.doubt);
     struct failure *failure = add_failure(builder, &warning.call, warning.guessed, event, stack);
     if (outlived) {
@@ -222,6 +228,19 @@ static void add_quoted_warning(struct builder *builder)
                             .count = 1,
                             .result = CODE_UNKNOWN};
     add_warning(builder, quote);
+}
+
+/* With no warning at all, the tracer's line may still name the call inside NCCL. */
+static void add_traced_call(struct builder *builder)
+{
+    const struct event *exception = builder->exception;
+    if (!exception->beneath.function || builder->unreported || builder->exception_placed)
+        return;
+    struct event *call = ARENA_NEW(builder->arena, struct event);
+    *call = (struct event){.first = exception->first, .last = exception->first, .count = 1};
+    struct stack *stack = nccl_stack(builder, call, copy(builder, exception->beneath_caller));
+    add_failure(builder, &exception->beneath, false, call, stack);
+    builder->unreported = call;
 }
 
 static void add_report(struct builder *builder)
@@ -268,11 +287,33 @@ static void add_error(struct builder *builder, const struct event *error)
         process->last_python = copy_stack(builder, &error->stack, NULL);
         process->exit_began_ns = error->first;
     }
-    if (!error->clue.library || error == builder->exception || repeats_failure(builder, error))
+    bool is_told = builder->exception && error->clue.library == API_NCCL &&
+                   error->clue.code == builder->exception->clue.code;
+    if (!error->clue.library || is_told || repeats_failure(builder, error))
         return;
     struct failure *failure = add_failure(builder, &error->clue, false, error, NULL);
     failure->first.python = copy_stack(builder, &error->stack, NULL);
     failure->next_success_ns = survived ? error->last + 1 : 0;
+}
+
+/* The tracer, the framework and the job may each tell a part of NCCL's one error. */
+static void add_telling(struct builder *builder, const struct event *error)
+{
+    struct event *whole = builder->exception;
+    if (!whole) {
+        builder->exception = arena_copy(builder->arena, error, sizeof *error);
+        return;
+    }
+    if (error->clue.code != whole->clue.code)
+        return;
+    whole->clue.function = whole->clue.function ? whole->clue.function : error->clue.function;
+    whole->last_error = whole->last_error ? whole->last_error : error->last_error;
+    if (whole->stack.frames.count == 0)
+        whole->stack = error->stack;
+    if (!whole->beneath.function) {
+        whole->beneath = error->beneath;
+        whole->beneath_caller = error->beneath_caller;
+    }
 }
 
 static void add_events(struct builder *builder)
@@ -280,15 +321,17 @@ static void add_events(struct builder *builder)
     const struct voice *voice = builder->voice;
     for (size_t i = 0; i < voice->events.count; i++) {
         const struct event *event = voice->events.items[i];
-        if (event->kind == EVENT_ERROR && event->clue.library == API_NCCL && !builder->exception &&
+        if (event->kind == EVENT_ERROR && event->clue.library == API_NCCL &&
             !was_survived(voice, event))
-            builder->exception = event;
+            add_telling(builder, event);
     }
     for (size_t i = 0; i < voice->events.count; i++)
         if (voice->events.items[i]->kind == EVENT_WARNING)
             add_warning(builder, voice->events.items[i]);
     if (builder->exception && builder->exception->last_error)
         add_quoted_warning(builder);
+    if (builder->exception)
+        add_traced_call(builder);
     add_report(builder);
     for (size_t i = 0; i < voice->events.count; i++)
         if (voice->events.items[i]->kind == EVENT_ERROR)

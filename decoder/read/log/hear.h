@@ -7,6 +7,7 @@ bool hear_nccl(const struct line *line); /* and RCCL */
 /* Whether raw text starts with an "NCCL INFO" message that hear_nccl has no use for. */
 bool hear_nccl_is_chatter(const char *keyword);
 
+bool hear_tracer(const struct line *line);
 bool hear_launcher(const struct line *line); /* torchrun, Slurm, mpirun, the shell, the watchdog */
 bool hear_machine(const struct line *line);  /* nvidia-smi, the kernel, listed variables */
 bool hear_cluster(const struct line *line);  /* the loader, libibverbs, Open MPI, perftest */

@@ -73,13 +73,9 @@ static void keep_traceback(struct voices *voices, struct voice *voice, struct st
 /* Where "torch.OutOfMemoryError: ..." starts, if the line is an exception's. */
 static const char *find_exception(const char *text, bool in_traceback)
 {
-    static const char *const last_words[] = {"error while loading shared libraries",
-                                             "Failed to create QP", NULL};
     struct match match;
     if (match_find(text, "what(): %s", &match))
         return match.text[0].start;
-    if (!in_traceback && match_any(text, last_words))
-        return text;
     for (const char *at = text; *at; at += *at != '\0') {
         const char *start = at;
         while (match_is_word_character(*at) || *at == '.')

@@ -17,7 +17,7 @@
 static const char *const keyword_groups[KEYWORD_GROUPS][KEYWORDS_PER_GROUP] = {
     {"NCCL", "RCCL", "nccl=="},
     {"rror", "RROR", "rr P ", "ut P "}, /* the last two are CRI's parts of a line */
-    {"fail", "Fail", "fault"},
+    {"fail", "Fail", "fault", "libtrace["},
     {"xception", "xitcode", "Xid (", "xited on"},
     {"Traceback", "\", line ", "(local_rank", "(UUID: ", "(core dumped)", "Unsupported mem"},
     {"Killed", "oom-kill", "oom_kill", "what():", "low on memory", "kernel ABI"},
@@ -40,8 +40,8 @@ static bool take_line(void *context, const char *text, int64_t position)
     struct line line = {.voices = voices, .position = logs->bytes + position + 1};
     line.text = label_read(text, &line.label);
     voices->follow -= voices->follow > 0;
-    if (line.text[0] && !hear_nccl(&line) && !hear_launcher(&line) && !hear_machine(&line) &&
-        !hear_cluster(&line))
+    if (line.text[0] && !hear_nccl(&line) && !hear_tracer(&line) && !hear_launcher(&line) &&
+        !hear_machine(&line) && !hear_cluster(&line))
         hear_errors(&line);
     return voices->follow > 0;
 }

@@ -57,6 +57,8 @@ struct event {
     /* The application's */
     struct clue clue;
     const char *last_error; /* NCCL's latest warning, as the exception quotes it */
+    struct clue beneath;    /* the call inside NCCL, where the tracer named it */
+    const char *beneath_caller;
     bool raised;
 };
 
@@ -78,6 +80,7 @@ struct voice {
 
     bool chatty; /* NCCL_DEBUG is INFO */
     bool is_rccl;
+    unsigned stalls;
     uint64_t ranked_devices;                       /* a bit for each device that has its rank */
     const char *init_function;                     /* from the latest "Init START" */
     int64_t init_began, init_completed, destroyed; /* positions, or 0 */
