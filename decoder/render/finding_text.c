@@ -11,6 +11,7 @@ enum {
     FRAME_INDENT = 4,
     LABEL_WIDTH = 16,
     SNIPPET_INDENT = 4,
+    SHORT_EVIDENCE = 48,
     MOST_RANGES = 6,
     MOST_GROUPS = 12,
     GROUP_COLUMN_LIMIT = 36,
@@ -37,27 +38,39 @@ static bool in_chain(const struct finding *finding, const struct call *call)
     return false;
 }
 
-/* The Python stack goes under the call that Python made, which may be on another thread. */
-static bool python_is_related(const struct finding *finding)
+/* The call that the user's code made, and that led to the finding's; or NULL. */
+static const struct call *outer_call(const struct finding *finding)
 {
-    for (size_t i = 0; finding->python && i < finding->related.count; i++)
-        if (finding->related.items[i].call->python == finding->python)
-            return !finding->call || finding->call->python != finding->python;
-    return false;
+    for (size_t i = 0; i < finding->related.count; i++) {
+        const struct call *call = finding->related.items[i].call;
+        if (in_chain(finding, call) && call->site->function != finding->call->site->function)
+            return call;
+    }
+    return NULL;
 }
 
+/* The user's frames are shown once, under the call that they made. */
 static void print_call(struct page *page, const struct finding *finding,
                        const struct render_options *options)
 {
     const struct call *call = finding->call;
-    const struct stack *python = python_is_related(finding) ? NULL : finding->python;
-    if (call && call->values.count) {
+    if (!call) {
+        render_stacks(page, FRAME_INDENT, NULL, finding->python, view_of(options, STACK_USER));
+        return;
+    }
+    if (call->values.count) {
         struct text text = {0};
         render_call(&text, call);
         put_paragraph(page, CALL_INDENT, STYLE_PLAIN, &text);
     }
-    render_stacks(page, FRAME_INDENT, call ? call->site->stack : NULL,
-                  python || !call ? python : call->python, view_of(options, STACK_CALL));
+    const struct call *outer = outer_call(finding);
+    const struct stack *python = finding->python ? finding->python : call->python;
+    enum stack_view view = outer && outer->site->stack ? STACK_CALLER : STACK_CALL;
+    if (outer && outer->python)
+        python = NULL;
+    else if (python)
+        view = STACK_CALL;
+    render_stacks(page, FRAME_INDENT, call->site->stack, python, view_of(options, view));
 }
 
 static bool shares_heading(const struct finding *finding, size_t index, size_t other)
@@ -223,6 +236,21 @@ void render_lines(struct page *page, size_t indent, const char *lines, bool wrap
     text_free(&line);
 }
 
+/* Short items share a line. */
+static void print_evidence(struct page *page, const struct finding *finding)
+{
+    bool all_short = true;
+    for (size_t i = 0; i < finding->evidence.count; i++)
+        all_short &= strlen(finding->evidence.items[i]) <= SHORT_EVIDENCE;
+    if (all_short)
+        print_joined(page, "Evidence", finding->evidence.items, finding->evidence.count, " · ");
+    for (size_t i = 0; !all_short && i < finding->evidence.count; i++) {
+        put_label(page, i == 0 ? "Evidence" : "");
+        page_wrap(page, STYLE_PLAIN, LABEL_WIDTH + CALL_INDENT, finding->evidence.items[i]);
+        page_end_line(page);
+    }
+}
+
 static void print_fixes(struct page *page, const struct finding *finding)
 {
     for (size_t i = 0; i < finding->fixes.count; i++) {
@@ -268,7 +296,7 @@ static void print_reasons(struct page *page, const struct finding *finding)
     char label[sizeof "Why (possible)"];
     snprintf(label, sizeof label, "Why (%s)", outline_confidence(finding->confidence));
     print_labelled(page, label, finding->why);
-    print_joined(page, "Evidence", finding->evidence.items, finding->evidence.count, " · ");
+    print_evidence(page, finding);
     print_fixes(page, finding);
     print_labelled(page, "Check", finding->check);
     print_labelled(page, "No effect", finding->no_effect);

@@ -212,9 +212,9 @@ void render_stacks(struct page *page, size_t indent, const struct stack *native,
                    const struct stack *python, enum stack_view view)
 {
     struct table table = {.whole = view == STACK_WHOLE};
-    size_t users = view == STACK_BRIEF ? BRIEF_USER_FRAMES : USER_FRAMES;
-    add_stack(&table, native, view == STACK_CALL ? CALLER_FRAMES : 0, users,
-              view == STACK_CALL || !python);
+    bool with_callers = view == STACK_CALL || view == STACK_CALLER;
+    size_t users = view == STACK_CALLER ? 0 : view == STACK_BRIEF ? BRIEF_USER_FRAMES : USER_FRAMES;
+    add_stack(&table, native, with_callers ? CALLER_FRAMES : 0, users, with_callers || !python);
     add_stack(&table, python, 0, users, true);
     print_table(page, indent, &table);
     arena_free(&table.arena);

@@ -5,10 +5,11 @@
 #include "decoder/render/page.h"
 
 enum stack_view {
-    STACK_WHOLE, /* every frame, with whole names and paths */
-    STACK_CALL,  /* where the call was made, and then the user's own frames */
-    STACK_USER,  /* the user's own frames, and the framework's function that they called */
-    STACK_BRIEF, /* the same, but only the nearest */
+    STACK_WHOLE,  /* every frame, with whole names and paths */
+    STACK_CALL,   /* where the call was made, and then the user's own frames */
+    STACK_CALLER, /* where the call was made, and no more */
+    STACK_USER,   /* the user's own frames, and the framework's function that they called */
+    STACK_BRIEF,  /* the same, but only the nearest */
 };
 
 /* Either stack may be NULL. The Python frames follow the native ones. */

@@ -144,7 +144,8 @@ static void add_nodes(struct text *text, const struct finding *finding, const ch
         text_add_format(text, " and %zu more", count - MOST_NODES);
 }
 
-/* "As a result, on ranks 1-3: ". The first cause needs none if the header or its groups say where.
+/* "As a result, on ranks 1-3: ". The first finding needs none if the header or its groups say
+ * where.
  */
 static void add_prefix(struct text *text, const struct finding *finding, bool first,
                        const struct outline *outline, const struct process *subject)
@@ -155,7 +156,7 @@ static void add_prefix(struct text *text, const struct finding *finding, bool fi
         [CLASS_DEGRADED] = "Degraded",
         [CLASS_EXPECTED] = "Harmless",
     };
-    bool leads = first && finding->class == CLASS_CAUSE;
+    bool leads = first && finding->class <= CLASS_CONSEQUENCE;
     if (!leads)
         text_add(text, classes[finding->class]);
     bool placed = outline->processes <= 1 || finding->groups.count || (leads && subject) ||
