@@ -6,6 +6,7 @@ FILES ?= $(filter %.c,$(C_FILES))
 .PHONY: lint format tidy
 lint: tidy | $(BUILD)/setup/venv
 	@clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/python tools/lint/layers.py
 	$(VENV)/bin/ruff check -q .
 	$(VENV)/bin/ruff format -q --check .
 	$(VENV)/bin/mypy

@@ -1,0 +1,62 @@
+"""Cached stacks against libgcc's fresh unwinds, over random stacks."""
+
+import pytest
+from rig.paths import JOBS
+from rig.writer import NO_DRIVER, NUMBERED, process, write
+
+CALLS = 4000
+SOURCE = JOBS / "shim/stacks.c"
+
+# The same code in both but for the frame's size, so that a stale cache gives wrong frames.
+PLUGIN = """
+void relay(void (*next)(int), int depth) {
+    volatile char frame[SIZE];
+    frame[0] = 0;
+    next(depth);
+    frame[1] = 0;
+}
+"""
+
+
+def physical_frames(call):
+    """Leaves out the first, which is the line of the call itself."""
+    frames = [frame for frame in call["stack"] if not frame["inlined"]]
+    return [f"{frame['module']}+{frame['address']}" for frame in frames[1:]]
+
+
+@pytest.mark.parametrize(
+    ("seed", "flags"), [(1, "-O2"), (2, "-O0"), (3, "-O2 -fno-omit-frame-pointer")]
+)
+def test_every_cached_stack_equals_a_fresh_unwind(job, seed, flags):
+    plugins = [
+        job.compile(PLUGIN, f"-DSIZE={size}", name=f"plugin{size}.so", shared=True)
+        for size in (16, 48)
+    ]
+    program = job.compile(SOURCE, *flags.split(), NO_DRIVER, f"-Wl,-rpath,{NO_DRIVER.parent}")
+    run = job.run([program, seed, CALLS, *plugins], env={"LIBTRACE_QUIET": 1}).succeeded()
+
+    fresh = [line.split()[1:] for line in run.output.splitlines()]
+    cached = [physical_frames(call) for call in run.calls("--stacks")]
+    assert len(cached) == len(fresh) >= CALLS
+    for number, (ours, theirs) in enumerate(zip(cached, fresh, strict=True)):
+        assert ours == theirs, f"call {number}"
+    assert len({tuple(stack) for stack in fresh}) < CALLS * 0.7, "the cache was hardly used"
+    assert {f"plugin{size}.so" for size in (16, 48)} <= {
+        frame.split("+")[0] for stack in fresh for frame in stack
+    }
+
+
+def test_a_nested_call_has_its_whole_stack_and_its_depth(job):
+    outer, inner = write(job, "nested=1").succeeded().calls("--stacks")
+    assert (outer["function"], outer["depth"]) == ("cuLaunchHostFunc", 0)
+    assert (inner["function"], inner["depth"]) == (NUMBERED, 1)
+    names = [frame["function"] for frame in inner["stack"] if not frame["inlined"]]
+    assert names[:3] == ["call_calls", "cuLaunchHostFunc", "main"]
+
+
+def test_a_failure_has_its_stack_when_there_is_no_room_for_others(job):
+    run = write(job, "stacks=5000 fail=700 exit=1", env={"LIBTRACE_SIZE": "256K"})
+    assert process(run)["stacks_dropped"] > 0
+    call = run.cause()["call"]
+    assert (call["function"], call["code"]) == (NUMBERED, 700)
+    assert "main" in [frame["function"] for frame in call["stack"]]
