@@ -12,12 +12,13 @@ enum {
     PATHS_SIZE = 2 << 20
 };
 
-/* Changed only inside dl_iterate_phdr, so the loader's lock is also this table's. */
-static struct storage {
+/* Changed only inside dl_iterate_phdr, so the loader's lock is also this table's. It is static
+ * because calls find their targets through it, and must do so even when no memory can be had. */
+static struct {
     struct module modules[MODULES_MAX];
     uint16_t order[MODULES_MAX];
     char paths[PATHS_SIZE];
-} * storage;
+} storage;
 static uint32_t slot_count, loaded_count, look, last_serial, unloads_at_look, unloading;
 static size_t paths_used;
 static unsigned long long loader_changes;
@@ -80,7 +81,7 @@ static void describe(struct module *module, const struct dl_phdr_info *info)
 
 static const char *keep_path(const char *name, bool is_program)
 {
-    char *path = storage->paths + paths_used;
+    char *path = storage.paths + paths_used;
     if (PATHS_SIZE - paths_used < 2 * PATH_MAX + 2)
         return "";
     if (is_program && !*name) {
@@ -110,10 +111,10 @@ static bool is_same(const struct module *known, const struct module *found, cons
 static struct module *free_slot(void)
 {
     if (slot_count < MODULES_MAX)
-        return &storage->modules[slot_count];
+        return &storage.modules[slot_count];
     for (size_t i = 0; i < MODULES_MAX; i++)
-        if (!storage->modules[i].loaded)
-            return &storage->modules[i];
+        if (!storage.modules[i].loaded)
+            return &storage.modules[i];
     return NULL;
 }
 
@@ -122,7 +123,7 @@ static struct module *find_or_add(const struct dl_phdr_info *info)
     struct module found;
     describe(&found, info);
     for (size_t i = 0; i < slot_count; i++) {
-        struct module *known = &storage->modules[i];
+        struct module *known = &storage.modules[i];
         if (is_same(known, &found, info->dlpi_name)) {
             /* It may have been loaded again, and with no build id even rebuilt. */
             known->headers = found.headers;
@@ -134,7 +135,7 @@ static struct module *find_or_add(const struct dl_phdr_info *info)
     struct module *slot = free_slot();
     if (!slot)
         return NULL;
-    found.index = (uint32_t)(slot - storage->modules);
+    found.index = (uint32_t)(slot - storage.modules);
     found.serial = ++last_serial;
     found.path = keep_path(info->dlpi_name, loaded_count == 0);
     *slot = found;
@@ -149,7 +150,7 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *context)
     if (module && loaded_count < MODULES_MAX) {
         module->seen_in = look;
         STORE(module->loaded, true);
-        storage->order[loaded_count++] = (uint16_t)module->index;
+        storage.order[loaded_count++] = (uint16_t)module->index;
     }
     return 0;
 }
@@ -160,8 +161,8 @@ static void look_again(void)
     loaded_count = 0;
     dl_iterate_phdr(note_object, NULL); /* the lock is recursive */
     for (size_t i = 0; i < slot_count; i++)
-        if (storage->modules[i].seen_in != look)
-            STORE(storage->modules[i].loaded, false);
+        if (storage.modules[i].seen_in != look)
+            STORE(storage.modules[i].loaded, false);
     ADD(modules_changes, 1);
 }
 
@@ -174,17 +175,13 @@ static int with_lock(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
     const struct visitor *visitor = argument;
-    if (!storage)
-        STORE(storage, system_pages(sizeof *storage));
-    if (!storage)
-        return 1;
     uint32_t unloads = LOAD(modules_unloads);
     if (loader_changes != info->dlpi_adds + info->dlpi_subs)
         look_again();
     loader_changes = info->dlpi_adds + info->dlpi_subs;
     STORE(unloads_at_look, unloads);
     for (size_t i = 0; i < loaded_count && visitor->visit; i++)
-        if (!visitor->visit(&storage->modules[storage->order[i]], visitor->context))
+        if (!visitor->visit(&storage.modules[storage.order[i]], visitor->context))
             break;
     return 1;
 }
@@ -203,7 +200,7 @@ void modules_each(bool (*visit)(const struct module *, void *), void *context)
 static const struct module *search(uintptr_t address)
 {
     for (size_t i = 0, count = LOAD(slot_count); i < count; i++) {
-        const struct module *module = &storage->modules[i];
+        const struct module *module = &storage.modules[i];
         if (address >= module->start && address < module->end && LOAD(module->loaded))
             return module;
     }

@@ -13,22 +13,12 @@ enum {
     NAME_LIMIT = 127
 };
 
-static struct storage {
+static struct {
     const struct function *rows[MAX_ROWS];
     const struct function *unknown[MAX_UNKNOWN];
     uint32_t pool_used, last_number;
     _Alignas(struct function) char pool[POOL_SIZE];
-} * storage;
-
-static bool have_storage(void)
-{
-    if (likely(LOAD(storage)))
-        return true;
-    struct storage *fresh = system_pages(sizeof *fresh);
-    if (fresh && !__sync_bool_compare_and_swap(&storage, NULL, fresh))
-        system_free_pages(fresh, sizeof *fresh);
-    return fresh != NULL;
-}
+} storage;
 
 size_t function_spelling_length(const char *name)
 {
@@ -42,13 +32,25 @@ size_t function_spelling_length(const char *name)
     return length;
 }
 
-static uint8_t find_injection(const char *name)
+static bool answers_to(const char *name, const char *wanted)
 {
     size_t length = function_spelling_length(name);
+    return strcmp(wanted, name) == 0 ||
+           (strlen(wanted) == length && strncmp(wanted, name, length) == 0);
+}
+
+bool function_is_known(const char *wanted)
+{
+    for (size_t i = 0; i < api_function_count; i++)
+        if (answers_to(api_strings + api_functions[i].name, wanted))
+            return true;
+    return false;
+}
+
+static uint8_t find_injection(const char *name)
+{
     for (size_t i = 0; i < config()->injection_count; i++) {
-        const char *wanted = config()->injections[i].function;
-        if (strcmp(wanted, name) == 0 ||
-            (strlen(wanted) == length && strncmp(wanted, name, length) == 0))
+        if (answers_to(name, config()->injections[i].function))
             return (uint8_t)(i + 1);
     }
     return 0;
@@ -57,12 +59,12 @@ static uint8_t find_injection(const char *name)
 static struct function *allocate(const struct api_function *row, const char *name, size_t extra)
 {
     uint32_t size = (uint32_t)(sizeof(struct function) + extra + 7) & ~7u;
-    if (LOAD(storage->pool_used) > POOL_SIZE)
+    if (LOAD(storage.pool_used) > POOL_SIZE)
         return NULL;
-    uint32_t end = ADD(storage->pool_used, size);
+    uint32_t end = ADD(storage.pool_used, size);
     if (end > POOL_SIZE)
         return NULL;
-    struct function *function = (struct function *)(storage->pool + end - size);
+    struct function *function = (struct function *)(storage.pool + end - size);
     *function = (struct function){
         .flags = row->flags,
         .library = row->library,
@@ -72,7 +74,7 @@ static struct function *allocate(const struct api_function *row, const char *nam
         .output_count = row->output_count,
         .stack_words = row->stack_words,
         .injection = row->result == API_RESULT_VOID ? 0 : find_injection(name),
-        .number = ADD(storage->last_number, 1),
+        .number = ADD(storage.last_number, 1),
         .name = name,
         .api_values = &api_values[row->first_value],
     };
@@ -109,18 +111,18 @@ static struct value_plan plan_value(const struct api_value *value)
 
 const struct function *function_at(size_t index)
 {
-    if (index >= MAX_ROWS || !have_storage())
+    if (index >= MAX_ROWS)
         return NULL;
-    if (!LOAD(storage->rows[index])) {
+    if (!LOAD(storage.rows[index])) {
         const struct api_function *row = &api_functions[index];
         size_t count = (size_t)row->input_count + row->output_count;
         struct function *function =
             allocate(row, api_strings + row->name, count * sizeof(struct value_plan));
         for (size_t i = 0; function && i < count; i++)
             function->values[i] = plan_value(&function->api_values[i]);
-        __sync_bool_compare_and_swap(&storage->rows[index], NULL, function);
+        __sync_bool_compare_and_swap(&storage.rows[index], NULL, function);
     }
-    return LOAD(storage->rows[index]);
+    return LOAD(storage.rows[index]);
 }
 
 /* The first row of a sorted table whose name is not before `name`. Each row starts with its name.
@@ -166,10 +168,10 @@ const struct function *function_unknown(const char *name, enum api_library libra
                                         enum api_result result)
 {
     size_t length = strlen(name);
-    if (length > NAME_LIMIT || !have_storage())
+    if (length > NAME_LIMIT)
         return NULL;
     for (size_t i = 0; i < MAX_UNKNOWN; i++) {
-        if (!LOAD(storage->unknown[i])) {
+        if (!LOAD(storage.unknown[i])) {
             struct api_function row = {.flags = API_UNKNOWN,
                                        .library = library,
                                        .result = result,
@@ -178,9 +180,9 @@ const struct function *function_unknown(const char *name, enum api_library libra
             if (!function)
                 return NULL;
             function->name = memcpy(function->values, name, length + 1);
-            __sync_bool_compare_and_swap(&storage->unknown[i], NULL, function);
+            __sync_bool_compare_and_swap(&storage.unknown[i], NULL, function);
         }
-        const struct function *known = LOAD(storage->unknown[i]);
+        const struct function *known = LOAD(storage.unknown[i]);
         if (strcmp(known->name, name) == 0)
             return known;
     }

@@ -46,6 +46,9 @@ const struct function *function_variant(const char *name, uint64_t version, bool
 const struct function *function_unknown(const char *name, enum api_library library,
                                         enum api_result result);
 
+/* Whether the tables have this symbol, or a variant of it. */
+bool function_is_known(const char *wanted);
+
 /* Whether the tables list it only to say that it is not traced. */
 bool function_is_excluded(const struct function *function);
 

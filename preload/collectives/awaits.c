@@ -9,7 +9,8 @@ enum {
     BLOCKED_LANES
 };
 
-static size_t unfinished_marks(const struct call *call, uint64_t handle, int device, struct mark marks[LANE_COUNT])
+static size_t unfinished_marks(const struct call *call, uint64_t handle, int device,
+                               struct mark marks[LANE_COUNT])
 {
     size_t count = 0;
     if (call->function->action == API_ACTION_AWAIT_DEVICE) {
@@ -30,7 +31,8 @@ static size_t unfinished_marks(const struct call *call, uint64_t handle, int dev
 
 static struct asker asker_of(const struct call *call)
 {
-    return (struct asker){call->function->name, call->site, call->python, !(call->function->flags & API_POLLS)};
+    return (struct asker){call->function->name, call->site, call->python,
+                          !(call->function->flags & API_POLLS)};
 }
 
 void awaits_enter(struct call *call, uint64_t handle, int device)

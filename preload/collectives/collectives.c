@@ -17,12 +17,14 @@ PER_TRACE pthread_mutex_t collectives_lock;
 
 /* Each device has a default stream of its own, and so may each thread. Their keys are odd, which no
  * real handle is. */
-static uint64_t stream_of(const struct call *call, const struct collectives_thread *thread, int device)
+static uint64_t stream_of(const struct call *call, const struct collectives_thread *thread,
+                          int device)
 {
     uint64_t stream = call_role(call, API_ROLE_STREAM, 0);
     if (stream > STREAM_PER_THREAD)
         return stream;
-    bool per_thread = stream == STREAM_PER_THREAD || (!stream && (call->function->flags & API_PER_THREAD_STREAM));
+    bool per_thread =
+        stream == STREAM_PER_THREAD || (!stream && (call->function->flags & API_PER_THREAD_STREAM));
     uint64_t owner = per_thread ? (uintptr_t)thread : 0;
     return (owner * UINT8_MAX + (uint8_t)device) * 2 + 1;
 }
@@ -41,13 +43,15 @@ static bool succeeded(const struct call *call)
 
 static bool awaits(enum api_action action)
 {
-    return action == API_ACTION_AWAIT_EVENT || action == API_ACTION_AWAIT_STREAM || action == API_ACTION_AWAIT_DEVICE;
+    return action == API_ACTION_AWAIT_EVENT || action == API_ACTION_AWAIT_STREAM ||
+           action == API_ACTION_AWAIT_DEVICE;
 }
 
 static bool ends_group(const struct call *call, const struct collectives_thread *thread)
 {
     enum api_action action = call->function->action;
-    return thread->group_depth == 1 && (action == API_ACTION_GROUP_END || action == API_ACTION_GROUP_DISCARD);
+    return thread->group_depth == 1 &&
+           (action == API_ACTION_GROUP_END || action == API_ACTION_GROUP_DISCARD);
 }
 
 static void note_abort(const struct call *call, struct trace_communicator *communicator)
@@ -59,7 +63,8 @@ static void note_abort(const struct call *call, struct trace_communicator *commu
 static void enter_nccl(struct call *call, struct collectives_thread *thread)
 {
     enum api_action action = call->function->action;
-    if (action == API_ACTION_COMM_INIT || action == API_ACTION_COMM_INIT_ALL || action == API_ACTION_COMM_SPLIT) {
+    if (action == API_ACTION_COMM_INIT || action == API_ACTION_COMM_INIT_ALL ||
+        action == API_ACTION_COMM_SPLIT) {
         communicators_begin(call, thread);
         return;
     }
@@ -85,7 +90,8 @@ void collectives_enter(struct call *call, struct collectives_thread *thread)
         return;
     if (awaits(action) && lanes_are_busy())
         awaits_enter(call, awaited_handle(call, thread), thread->device);
-    if (call->function->library != API_NCCL || action == API_ACTION_GROUP_START || action == API_ACTION_ASYNC_ERROR)
+    if (call->function->library != API_NCCL || action == API_ACTION_GROUP_START ||
+        action == API_ACTION_ASYNC_ERROR)
         return;
     pthread_mutex_lock(&collectives_lock);
     enter_nccl(call, thread);
@@ -99,7 +105,8 @@ static void leave_group(const struct call *call, struct collectives_thread *thre
     if (!is_outermost)
         return;
     if (thread->group)
-        operations_end_group(thread, call->function->action == API_ACTION_GROUP_END && nccl_accepted(call));
+        operations_end_group(thread,
+                             call->function->action == API_ACTION_GROUP_END && nccl_accepted(call));
     if (thread->group_makes_communicators)
         communicators_end_group(call, thread);
     thread->group = 0;
@@ -160,7 +167,8 @@ static void leave_stream_call(const struct call *call, uint64_t stream)
     case API_ACTION_END_CAPTURE:
         frontier = frontiers_find(stream);
         if (frontier)
-            graphs_end_capture(frontier->capture, succeeded(call) ? call_role(call, API_ROLE_GRAPH, 0) : 0);
+            graphs_end_capture(frontier->capture,
+                               succeeded(call) ? call_role(call, API_ROLE_GRAPH, 0) : 0);
         break;
     case API_ACTION_INSTANTIATE_GRAPH:
         graphs_instantiate(call_role(call, API_ROLE_GRAPH, 0), call_role(call, API_ROLE_HANDLE, 0));
@@ -177,7 +185,8 @@ static bool concerns_operations(const struct call *call, const struct collective
     case API_ACTION_RECORD_EVENT:
     case API_ACTION_WAIT_EVENT:
         return (lanes_are_busy() || graphs_any_capture()) && succeeded(call) &&
-               (frontiers_find(call_role(call, API_ROLE_EVENT, 0)) || frontiers_find(stream_of(call, thread, thread->device)));
+               (frontiers_find(call_role(call, API_ROLE_EVENT, 0)) ||
+                frontiers_find(stream_of(call, thread, thread->device)));
     case API_ACTION_BEGIN_CAPTURE:
         return communicators_exist() && succeeded(call);
     case API_ACTION_END_CAPTURE:

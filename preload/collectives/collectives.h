@@ -16,7 +16,8 @@ struct collectives_thread {
 
 static inline bool collectives_follow(enum api_action action)
 {
-    return action == API_ACTION_GRAPH_LAUNCH || (action >= API_ACTION_BEGIN_CAPTURE && action != API_ACTION_OPEN_VERBS_DEVICE);
+    return action == API_ACTION_GRAPH_LAUNCH ||
+           (action >= API_ACTION_BEGIN_CAPTURE && action != API_ACTION_OPEN_VERBS_DEVICE);
 }
 
 /* Around each recorded call that it follows. Entry must have set its site, time and depth. */

@@ -16,7 +16,7 @@
 
 enum table_use {
     BY_HANDLE,
-    CHILD_COUNT, /* plus the origin; by the parent's id */
+    CHILD_COUNT,                                     /* plus the origin; by the parent's id */
     PEER_COUNTS = CHILD_COUNT + TRACE_COMM_GROW + 1, /* plus the run of peers; by the id */
 };
 
@@ -125,7 +125,8 @@ static uint32_t next_ordinal(uint32_t parent, enum trace_comm_origin origin)
     return (uint32_t)ordinal;
 }
 
-static struct trace_communicator describe(const struct call *call, const struct collectives_thread *thread)
+static struct trace_communicator describe(const struct call *call,
+                                          const struct collectives_thread *thread)
 {
     const struct trace_communicator *parent = communicators_find(call_role(call, API_ROLE_COMM, 0));
     struct trace_communicator draft = {
@@ -150,10 +151,13 @@ static struct trace_communicator describe(const struct call *call, const struct 
 
 static void add(const struct trace_communicator *draft, const void *excluded, struct pending entry)
 {
-    size_t listed = draft->excluded_count <= TRACE_COMM_MAX_EXCLUDED ? draft->excluded_count * sizeof(int32_t) : 0;
+    size_t listed = draft->excluded_count <= TRACE_COMM_MAX_EXCLUDED
+                        ? draft->excluded_count * sizeof(int32_t)
+                        : 0;
     if (!pending)
         pending = system_pages(MOST_PENDING * sizeof *pending);
-    struct trace_communicator *record = kept_begin(TRACE_COMMUNICATOR, sizeof *record + listed, KEPT_ORDINARY);
+    struct trace_communicator *record =
+        kept_begin(TRACE_COMMUNICATOR, sizeof *record + listed, KEPT_ORDINARY);
     if (!record)
         return;
     struct trace_record header = record->record;
@@ -202,7 +206,8 @@ static void settle(struct trace_communicator *record, uint64_t status, uint64_t 
 }
 
 /* For those that this thread has called for, after the id `after`. */
-static void end_calls(const struct call *call, const struct collectives_thread *thread, uint64_t after)
+static void end_calls(const struct call *call, const struct collectives_thread *thread,
+                      uint64_t after)
 {
     uint64_t status = call->flags & TRACE_CALL_UNWOUND ? UINT64_MAX : call->code;
     bool is_deferred = thread->group_depth > 0 && (!status || status == API_NCCL_IN_PROGRESS);
@@ -290,7 +295,8 @@ const struct trace_communicator *communicators_stamp_waits(uint64_t now)
     return longest;
 }
 
-void communicators_abort(struct trace_communicator *communicator, uint64_t time, uint64_t in_call_since)
+void communicators_abort(struct trace_communicator *communicator, uint64_t time,
+                         uint64_t in_call_since)
 {
     communicators_stamp_waits(time);
     if (in_call_since)

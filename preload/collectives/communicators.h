@@ -7,7 +7,7 @@
 bool communicators_exist(void); /* needs no lock */
 
 const struct trace_communicator *communicators_first(void); /* or NULL */
-uint64_t communicators_last_abort(void); /* its time, or 0 */
+uint64_t communicators_last_abort(void);                    /* its time, or 0 */
 
 /* NULL if it is not known. */
 struct trace_communicator *communicators_find(uint64_t handle);
@@ -19,7 +19,8 @@ void communicators_end(const struct call *call, const struct collectives_thread 
 void communicators_end_group(const struct call *call, const struct collectives_thread *thread);
 
 /* `in_call_since` is when the oldest call on it that has not returned began, or 0. */
-void communicators_abort(struct trace_communicator *communicator, uint64_t time, uint64_t in_call_since);
+void communicators_abort(struct trace_communicator *communicator, uint64_t time,
+                         uint64_t in_call_since);
 
 /* What ncclCommGetAsyncError answered, or that an operation was accepted. */
 void communicators_note_status(struct trace_communicator *communicator, uint64_t status);

@@ -48,7 +48,8 @@ static size_t least_needed(struct frontier *bucket)
         drop_finished(&bucket[i]);
         if (!bucket[i].count && !bucket[i].capture)
             return i;
-        if (bucket[victim].capture || (!bucket[i].capture && bucket[i].marks[0].ticket > bucket[victim].marks[0].ticket))
+        if (bucket[victim].capture ||
+            (!bucket[i].capture && bucket[i].marks[0].ticket > bucket[victim].marks[0].ticket))
             victim = i;
     }
     return victim;
@@ -105,7 +106,8 @@ static struct frontier current(uint64_t handle)
 void frontiers_record(uint64_t event, uint64_t stream)
 {
     struct frontier source = current(stream);
-    struct frontier *target = source.count || source.capture ? frontiers_get(event) : frontiers_find(event);
+    struct frontier *target =
+        source.count || source.capture ? frontiers_get(event) : frontiers_find(event);
     if (target)
         *target = source;
 }

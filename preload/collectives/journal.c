@@ -15,7 +15,8 @@ static void make_place(void)
     if (!entries)
         entries = system_pages(JOURNAL_LENGTH * sizeof *entries);
     if (!newest_chunk || newest_chunk->used + sizeof(struct trace_operation) > file_chunk_room())
-        newest_chunk = entries && placed < JOURNAL_LENGTH ? chunks_take(TRACE_CHUNK_COLLECTIVES) : NULL;
+        newest_chunk =
+            entries && placed < JOURNAL_LENGTH ? chunks_take(TRACE_CHUNK_COLLECTIVES) : NULL;
     is_full = !newest_chunk || placed == JOURNAL_LENGTH;
     if (is_full)
         return;

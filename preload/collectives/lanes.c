@@ -65,7 +65,8 @@ static struct lane *choose_lane(uint64_t stream)
             return lane;
         if (!lane->record->abort_time && !(busy & bit(i)))
             idle = lane;
-        if (lane->record->abort_time && (!frozen || lane->record->abort_time < frozen->record->abort_time))
+        if (lane->record->abort_time &&
+            (!frozen || lane->record->abort_time < frozen->record->abort_time))
             frozen = lane;
     }
     struct lane *lane = idle ? idle : add_lane();
@@ -165,7 +166,8 @@ struct lane_wait lanes_stamp_waits(uint64_t now)
     struct lane_wait longest = {0};
     for (size_t i = 0; i < lane_count; i++) {
         struct lane *lane = &lanes[i];
-        if ((busy & bit(i)) && stamp(lane, now) && (!longest.lane || lane->record->wait.since < longest.lane->wait.since))
+        if ((busy & bit(i)) && stamp(lane, now) &&
+            (!longest.lane || lane->record->wait.since < longest.lane->wait.since))
             longest = (struct lane_wait){lane->record, lane->function};
     }
     return longest;

@@ -11,7 +11,8 @@ static uint8_t small_value(const struct call *call, enum api_role role)
     return (uint8_t)MIN(value, TRACE_OP_ABSENT);
 }
 
-static struct trace_operation describe(const struct call *call, const struct trace_communicator *communicator)
+static struct trace_operation describe(const struct call *call,
+                                       const struct trace_communicator *communicator)
 {
     return (struct trace_operation){
         .time = call->time,
@@ -33,10 +34,12 @@ static uint32_t capture_of(uint64_t stream)
     return frontier && graphs_is_capturing(frontier->capture) ? frontier->capture : 0;
 }
 
-void operations_begin(struct call *call, struct collectives_thread *thread, struct trace_communicator *communicator, uint64_t stream)
+void operations_begin(struct call *call, struct collectives_thread *thread,
+                      struct trace_communicator *communicator, uint64_t stream)
 {
     struct trace_operation operation = describe(call, communicator);
-    struct entry entry = {.communicator = communicator, .stream = stream, .function = call->function->name};
+    struct entry entry = {
+        .communicator = communicator, .stream = stream, .function = call->function->name};
     enum api_action action = call->function->action;
     uint32_t capture = capture_of(stream);
     if (capture) {
@@ -48,7 +51,8 @@ void operations_begin(struct call *call, struct collectives_thread *thread, stru
     } else if (action == API_ACTION_COLLECTIVE) {
         entry.counter = &communicator->issued;
     } else {
-        entry.counter = communicators_peer_count(communicator, operation.peer, action == API_ACTION_SEND);
+        entry.counter =
+            communicators_peer_count(communicator, operation.peer, action == API_ACTION_SEND);
     }
     if (entry.counter)
         operation.sequence = ++*entry.counter;
@@ -87,7 +91,8 @@ static void drop(const struct entry *entry)
 /* A call that an abort cut short stays as it was. */
 static bool is_open(const struct entry *entry)
 {
-    return entry && entry->stored->state == TRACE_OP_IN_CALL && !(entry->communicator->flags & TRACE_COMM_ABORTED);
+    return entry && entry->stored->state == TRACE_OP_IN_CALL &&
+           !(entry->communicator->flags & TRACE_COMM_ABORTED);
 }
 
 void operations_end(const struct call *call, const struct collectives_thread *thread)
@@ -115,7 +120,8 @@ static struct entry *in_group(const struct collectives_thread *thread, uint64_t 
 
 void operations_submit_group(const struct collectives_thread *thread)
 {
-    for (uint64_t number = MAX(thread->group, journal_oldest()); number <= journal_newest(); number++) {
+    for (uint64_t number = MAX(thread->group, journal_oldest()); number <= journal_newest();
+         number++) {
         const struct entry *entry = in_group(thread, number);
         if (entry && entry->stored->state == TRACE_OP_GROUPED)
             entry->stored->state = TRACE_OP_IN_CALL;
@@ -154,7 +160,10 @@ void operations_replay_graph(const struct call *call, uint64_t stream)
         communicator->issued += collectives;
         operation.count = collectives;
         operation.sequence = collectives ? communicator->issued : 0;
-        const struct entry *entry = journal_add(&operation, (struct entry){.communicator = communicator, .stream = stream, .function = call->function->name});
+        const struct entry *entry =
+            journal_add(&operation, (struct entry){.communicator = communicator,
+                                                   .stream = stream,
+                                                   .function = call->function->name});
         if (entry)
             launch(entry, ticket);
     }

@@ -5,7 +5,8 @@
 #include "preload/collectives/collectives.h"
 
 /* `stream` is the call's, as frontiers know it. */
-void operations_begin(struct call *call, struct collectives_thread *thread, struct trace_communicator *communicator, uint64_t stream);
+void operations_begin(struct call *call, struct collectives_thread *thread,
+                      struct trace_communicator *communicator, uint64_t stream);
 void operations_end(const struct call *call, const struct collectives_thread *thread);
 
 /* Around the call that ends the outermost group. */

@@ -96,7 +96,7 @@ struct binding exports_bind(uint32_t index, const void *caller_address)
     struct binding binding = {census.first, function_at(export->function), TRACE_DOOR_EXPORTS,
                               false};
     bool suits_any_caller = true;
-    if (census.count > 1 || (census.count && !census.first)) {
+    if (census.count > 1 || !census.first) {
         void *global = ask_loader(RTLD_NEXT, &census);
         suits_any_caller = global != NULL;
         binding.target = global ?: find_in_scope_of(caller, &census) ?: census.first;

@@ -103,6 +103,12 @@ static void note_settings(void)
         fact_set(FACT_DOORS_DISABLED, getenv("LIBTRACE_DISABLE") ?: "");
     if (config()->injection_count)
         fact_set(FACT_INJECT, getenv("LIBTRACE_INJECT") ?: "");
+    for (size_t i = 0; i < config()->injection_count; i++) {
+        const struct config_injection *injection = &config()->injections[i];
+        if (!function_is_known(injection->function))
+            log_warning("LIBTRACE_INJECT=%s:%d names no function that this release knows",
+                        injection->function, injection->code);
+    }
 }
 
 static bool open_files(void)

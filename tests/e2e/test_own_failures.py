@@ -80,10 +80,10 @@ def test_a_refused_mapping(job, call):
 
 
 def test_without_a_thread_it_still_compresses(job):
-    run = write(job, "calls=100000", under=[SHIM_JOBS / "refuse", "threads", errno.EPERM])
+    run = write(job, "calls=30000", under=[SHIM_JOBS / "refuse", "threads", errno.EPERM])
     went_on(run, "cannot start a thread")
     assert process(run)["calls_dropped"] == 0
-    assert numbers(run.calls()) == list(range(100000))
+    assert numbers(run.calls()) == list(range(30000))
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,9 @@ class Case:
 
     def prototype(self):
         arguments = [f"{self.c_type(a.type)} a{i}" for i, a in enumerate(self.signature.arguments)]
-        return f"{self.c_type(self.signature.result)} {self.symbol}({', '.join(arguments) or 'void'})"
+        return (
+            f"{self.c_type(self.signature.result)} {self.symbol}({', '.join(arguments) or 'void'})"
+        )
 
     def definition(self):
         checks = ["1"]
@@ -153,7 +155,9 @@ class Case:
         arguments = ", ".join(map(self.literal, range(len(self.signature.arguments))))
         call = f"{self.symbol}({arguments})"
         result = {"void": f"({call}, 0)", "void *": f"!{call}"}
-        return f'begin("{self.symbol}"); end({result.get(self.c_type(self.signature.result), call)});'
+        return (
+            f'begin("{self.symbol}"); end({result.get(self.c_type(self.signature.result), call)});'
+        )
 
     def expected(self, value):
         """What the trace should hold for one of the description's values."""
@@ -204,12 +208,23 @@ def build(source, all_cases, folder, cc="cc"):
     (folder / "mock.c").write_text("\n".join(mock))
     (folder / "caller.c").write_text("\n".join(caller))
     (folder / "mock.map").write_text(
-        "".join(f"{version} {{ {'; '.join(names)}; }};\n" for version, names in versions.items() if version)
+        "".join(
+            f"{version} {{ {'; '.join(names)}; }};\n"
+            for version, names in versions.items()
+            if version
+        )
         or "{ global: *; };"
     )
     soname = SONAMES[source.name]
     for arguments in (
-        ["mock.c", "-shared", "-fPIC", "-o", soname, f"-Wl,-soname,{soname},--version-script,mock.map"],
+        [
+            "mock.c",
+            "-shared",
+            "-fPIC",
+            "-o",
+            soname,
+            f"-Wl,-soname,{soname},--version-script,mock.map",
+        ],
         ["caller.c", soname, "-o", "caller", "-Wl,-rpath,$ORIGIN"],
     ):
         subprocess.run([cc, *arguments], cwd=folder, check=True, timeout=120)

@@ -1,9 +1,7 @@
 """Runs tests/jobs/shim/writer.c, and checks the traces that it leaves."""
 
-import json
 import os
 
-from rig import decoder
 from rig.paths import BUILD
 
 SHIM_JOBS = BUILD / "shim_jobs"
@@ -36,9 +34,3 @@ def resume(run):
 
 def numbers(calls):
     return [call["args"]["N"] for call in calls if call["function"] == NUMBERED and call["args"]]
-
-
-def stored(run):
-    """How many calls the trace holds."""
-    done = decoder.tracedump("stats", "--json", run.traces)
-    return sum(function["count"] for function in json.loads(done.stdout)["functions"])

@@ -49,7 +49,8 @@ static int rank_or_none(int32_t number)
     return number >= 0 && number <= MOST_RANKS ? number : -1;
 }
 
-static struct communicator *read_communicator(const struct reader *reader, const struct trace_communicator *stored)
+static struct communicator *read_communicator(const struct reader *reader,
+                                              const struct trace_communicator *stored)
 {
     struct arena *arena = &reader->process->arena;
     struct communicator *communicator = ARENA_NEW(arena, struct communicator);
@@ -75,8 +76,10 @@ static struct communicator *read_communicator(const struct reader *reader, const
         .index = reader->collectives->communicators.count,
     };
     if (stored->name[0])
-        communicator->name = arena_copy(arena, stored->name, strnlen(stored->name, sizeof stored->name));
-    size_t room = (stored->record.size - offsetof(struct trace_communicator, excluded)) / sizeof *stored->excluded;
+        communicator->name =
+            arena_copy(arena, stored->name, strnlen(stored->name, sizeof stored->name));
+    size_t room = (stored->record.size - offsetof(struct trace_communicator, excluded)) /
+                  sizeof *stored->excluded;
     for (size_t i = 0; i < stored->excluded_count && stored->excluded_count <= room; i++)
         *LIST_ADD(arena, &communicator->excluded) = stored->excluded[i];
     return communicator;
@@ -84,7 +87,8 @@ static struct communicator *read_communicator(const struct reader *reader, const
 
 static int compare_peers(const void *one, const void *other)
 {
-    return COMPARE(((const struct peer_count *)one)->peer, ((const struct peer_count *)other)->peer);
+    return COMPARE(((const struct peer_count *)one)->peer,
+                   ((const struct peer_count *)other)->peer);
 }
 
 static void read_communicators(const struct reader *reader)
@@ -92,16 +96,21 @@ static void read_communicators(const struct reader *reader)
     struct arena *arena = &reader->process->arena;
     const struct record_list *list = records_of(reader, TRACE_COMMUNICATOR);
     for (size_t i = 0; i < list->count; i++) {
-        struct communicator *communicator = read_communicator(reader, (const void *)list->items[i].stored);
-        list->items[i].object = *LIST_ADD(arena, &reader->collectives->communicators) = communicator;
+        struct communicator *communicator =
+            read_communicator(reader, (const void *)list->items[i].stored);
+        list->items[i].object = *LIST_ADD(arena, &reader->collectives->communicators) =
+            communicator;
     }
     list = records_of(reader, TRACE_PEER_COUNTS);
     for (size_t i = 0; i < list->count; i++) {
         const struct trace_peer_counts *stored = (const void *)list->items[i].stored;
-        struct communicator *communicator = object_of(reader, TRACE_COMMUNICATOR, stored->communicator);
-        for (int n = 0; n < TRACE_PEERS_PER_RECORD && communicator && stored->first_peer < MOST_RANKS; n++)
+        struct communicator *communicator =
+            object_of(reader, TRACE_COMMUNICATOR, stored->communicator);
+        for (int n = 0;
+             n < TRACE_PEERS_PER_RECORD && communicator && stored->first_peer < MOST_RANKS; n++)
             if (stored->sends[n] || stored->receives[n])
-                *LIST_ADD(arena, &communicator->peers) = (struct peer_count){(int)stored->first_peer + n, stored->sends[n], stored->receives[n]};
+                *LIST_ADD(arena, &communicator->peers) = (struct peer_count){
+                    (int)stored->first_peer + n, stored->sends[n], stored->receives[n]};
     }
     for (size_t i = 0; i < reader->collectives->communicators.count; i++) {
         struct communicator *communicator = reader->collectives->communicators.items[i];
@@ -125,7 +134,8 @@ static uint64_t read_lanes(const struct reader *reader)
             .wait_site = catalog_site(reader->catalog, stored->wait_site),
             .wait_python = catalog_python(reader->catalog, stored->wait_python),
         };
-        list->items[i].object = *LIST_ADD(&reader->process->arena, &reader->collectives->lanes) = lane;
+        list->items[i].object = *LIST_ADD(&reader->process->arena, &reader->collectives->lanes) =
+            lane;
         if (stored->finished < stored->launched && stored->finished < horizon)
             horizon = stored->finished;
     }
@@ -143,13 +153,14 @@ static void read_stalls(const struct reader *reader)
         collectives->stall_ended_ns = time_of(reader, stalls->ended);
     }
     list = records_of(reader, TRACE_PYTHON_THREADS);
-    const struct trace_python_threads *stored = list->count ? (const void *)list->items[0].stored : NULL;
+    const struct trace_python_threads *stored =
+        list->count ? (const void *)list->items[0].stored : NULL;
     if (!stored || !stored->time)
         return;
     collectives->python_threads_ns = time_of(reader, stored->time);
     for (size_t i = 0; i < stored->count && i < TRACE_MAX_PYTHON_THREADS; i++)
-        *LIST_ADD(&reader->process->arena, &collectives->python_threads) =
-            (struct python_thread){stored->threads[i].tid, catalog_python(reader->catalog, stored->threads[i].python)};
+        *LIST_ADD(&reader->process->arena, &collectives->python_threads) = (struct python_thread){
+            stored->threads[i].tid, catalog_python(reader->catalog, stored->threads[i].python)};
 }
 
 struct chunk_start {
@@ -159,7 +170,8 @@ struct chunk_start {
 
 static int compare_numbers(const void *one, const void *other)
 {
-    return COMPARE(((const struct trace_operation *)one)->number, ((const struct trace_operation *)other)->number);
+    return COMPARE(((const struct trace_operation *)one)->number,
+                   ((const struct trace_operation *)other)->number);
 }
 
 /* Goes from the newest chunk back to the one in which everything had finished. */
@@ -178,8 +190,10 @@ static void load_operations(struct reader *reader, uint64_t horizon)
     for (size_t read = 1; read <= count; read++) {
         const struct chunk_start *start = &starts[count - read];
         size_t held = start->chunk->used / sizeof *reader->stored;
-        reader->stored = memory_resize(reader->stored, reader->stored_count + held + 1, sizeof *reader->stored);
-        if (trace_file_read(file, start->chunk->offset, reader->stored + reader->stored_count, held * sizeof *reader->stored))
+        reader->stored =
+            memory_resize(reader->stored, reader->stored_count + held + 1, sizeof *reader->stored);
+        if (trace_file_read(file, start->chunk->offset, reader->stored + reader->stored_count,
+                            held * sizeof *reader->stored))
             reader->stored_count += held;
         if (read >= CHUNKS_ALWAYS_READ && start->first.ticket && start->first.ticket <= horizon)
             break;
@@ -202,9 +216,11 @@ static int64_t last_work_ns(const struct reader *reader)
 }
 
 /* False for one that came to nothing, or that the job gave up on and then left behind. */
-static bool read_state(const struct reader *reader, const struct trace_operation *stored, struct operation *operation)
+static bool read_state(const struct reader *reader, const struct trace_operation *stored,
+                       struct operation *operation)
 {
-    const struct communicator *communicator = operation->communicator = object_of(reader, TRACE_COMMUNICATOR, stored->communicator);
+    const struct communicator *communicator = operation->communicator =
+        object_of(reader, TRACE_COMMUNICATOR, stored->communicator);
     const struct lane *lane = operation->lane = object_of(reader, TRACE_LANE, stored->lane);
     if (!stored->number || !communicator)
         return false;
@@ -212,8 +228,8 @@ static bool read_state(const struct reader *reader, const struct trace_operation
         operation->state = OPERATION_CAPTURED;
         return true;
     }
-    if (stored->state == TRACE_OP_LAUNCHED &&
-        ((lane && stored->ticket <= lane->finished) || (communicator->flags & TRACE_COMM_DESTROYED))) {
+    if (stored->state == TRACE_OP_LAUNCHED && ((lane && stored->ticket <= lane->finished) ||
+                                               (communicator->flags & TRACE_COMM_DESTROYED))) {
         operation->state = OPERATION_FINISHED;
         return true;
     }
@@ -240,7 +256,8 @@ static size_t budget_of(const struct collectives *collectives)
     return JOB_BUDGET / ranks > LEAST_BUDGET ? JOB_BUDGET / ranks : LEAST_BUDGET;
 }
 
-static void add_operation(const struct reader *reader, const struct trace_operation *stored, struct operation operation)
+static void add_operation(const struct reader *reader, const struct trace_operation *stored,
+                          struct operation operation)
 {
     operation.site = catalog_site(reader->catalog, stored->site);
     if (!operation.site)
@@ -270,14 +287,16 @@ static void choose_operations(const struct reader *reader)
     size_t budget = budget_of(reader->collectives);
     reader->collectives->operations_left_out = counts[true] > budget;
     LIST_RESERVE(&reader->process->arena, &reader->collectives->operations,
-                 (counts[true] > budget ? budget : counts[true]) + (counts[false] > FINISHED_KEPT ? FINISHED_KEPT : counts[false]));
+                 (counts[true] > budget ? budget : counts[true]) +
+                     (counts[false] > FINISHED_KEPT ? FINISHED_KEPT : counts[false]));
 
     size_t open_seen = 0;
     for (size_t i = 0; i < reader->stored_count; i++) {
         if (!read_state(reader, &reader->stored[i], &operation))
             continue;
         size_t later = --counts[is_open(&operation)];
-        bool is_kept = is_open(&operation) ? open_seen++ < budget - budget / 4 || later < budget / 4 : later < FINISHED_KEPT;
+        bool is_kept = is_open(&operation) ? open_seen++ < budget - budget / 4 || later < budget / 4
+                                           : later < FINISHED_KEPT;
         if (is_kept)
             add_operation(reader, &reader->stored[i], operation);
     }
@@ -285,7 +304,8 @@ static void choose_operations(const struct reader *reader)
 
 void collectives_read(struct process *process, struct catalog *catalog)
 {
-    struct reader reader = {.process = process, .catalog = catalog, .collectives = &process->collectives};
+    struct reader reader = {
+        .process = process, .catalog = catalog, .collectives = &process->collectives};
     read_communicators(&reader);
     read_stalls(&reader);
     load_operations(&reader, read_lanes(&reader));

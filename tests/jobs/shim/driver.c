@@ -31,9 +31,9 @@ int cuLaunchHostFunc(void *stream, void (*function)(void *), void *data)
     return 0;
 }
 
-int cuLaunchKernel(void *kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,
-                   void **arguments, void **extra)
+int cuLaunchKernel(void *kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void *stream, void **arguments, void **extra)
 {
     (void)kernel, (void)shared_bytes, (void)stream, (void)arguments, (void)extra;
     return grid_x && grid_y && grid_z && block_x && block_y && block_z ? 0 : 1;

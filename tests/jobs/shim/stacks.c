@@ -22,7 +22,12 @@
 #define OWN_FRAME __attribute__((noinline))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
-enum { MAX_DEPTH = 7, MAX_FRAMES = 256, FIBER_AREA = 1 << 20, FIBER_STEP = 1 << 18 };
+enum {
+    MAX_DEPTH = 7,
+    MAX_FRAMES = 256,
+    FIBER_AREA = 1 << 20,
+    FIBER_STEP = 1 << 18
+};
 
 static unsigned long calls;
 static uint64_t state;

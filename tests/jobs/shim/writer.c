@@ -14,7 +14,12 @@
 
 #include "tests/jobs/shim/driver.h"
 
-enum { MAX_THREADS = 1024, NOT_READY = 600, BUSY_CALLS = 4000, CALLS_BETWEEN_RESTS = 2000 };
+enum {
+    MAX_THREADS = 1024,
+    NOT_READY = 600,
+    BUSY_CALLS = 4000,
+    CALLS_BETWEEN_RESTS = 2000
+};
 
 static __thread uint64_t numbered;
 static pthread_barrier_t together;
@@ -203,10 +208,23 @@ static const struct {
     const char *name;
     void (*run)(long);
 } steps[] = {
-    {"calls", calls}, {"paced", paced}, {"counted", counted}, {"fail", fail}, {"fail_everywhere", fail_everywhere},
-    {"stacks", stacks}, {"poll", poll_stream}, {"nested", nested}, {"short_threads", short_threads},
-    {"busy_threads", busy_threads}, {"await", await}, {"memory", print_peak_memory}, {"signal", end_by_signal},
-    {"exit", end_by_exit}, {"_exit", end_at_once}, {"exec", end_by_exec}, {"pthread_exit", end_main_thread},
+    {"calls", calls},
+    {"paced", paced},
+    {"counted", counted},
+    {"fail", fail},
+    {"fail_everywhere", fail_everywhere},
+    {"stacks", stacks},
+    {"poll", poll_stream},
+    {"nested", nested},
+    {"short_threads", short_threads},
+    {"busy_threads", busy_threads},
+    {"await", await},
+    {"memory", print_peak_memory},
+    {"signal", end_by_signal},
+    {"exit", end_by_exit},
+    {"_exit", end_at_once},
+    {"exec", end_by_exec},
+    {"pthread_exit", end_main_thread},
     {"abort_during_exit", abort_during_exit},
 };
 

@@ -15,7 +15,13 @@
 #include "preload/ring/compress.h"
 #include "preload/ring/facts.h"
 
-enum { WRITERS = 4, BLOCKS_EACH = 500, CALLS_PER_BLOCK = 10, BLOCK_BYTES = 4096, FILE_SIZE = 1 << 20 };
+enum {
+    WRITERS = 4,
+    BLOCKS_EACH = 500,
+    CALLS_PER_BLOCK = 10,
+    BLOCK_BYTES = 4096,
+    FILE_SIZE = 1 << 20
+};
 
 static bool finished;
 static uint32_t last_thread;
@@ -24,7 +30,8 @@ static void *write_blocks(void *unused)
 {
     uint32_t thread = ADD(last_thread, 1);
     for (uint64_t index = 0; index < BLOCKS_EACH; index++) {
-        struct trace_block *block = blocks_take(&(struct trace_block){.thread = thread, .index = index});
+        struct trace_block *block =
+            blocks_take(&(struct trace_block){.thread = thread, .index = index});
         assert_non_null(block);
         uint64_t *words = (uint64_t *)(block + 1);
         for (size_t i = 0; i < BLOCK_BYTES / sizeof *words; i++)
@@ -77,7 +84,10 @@ static void chunks_keep_to_their_shares(void **state)
 static void a_table_agrees_with_an_array(void **state)
 {
     (void)state;
-    enum { KEYS = 3000, STEPS = 100000 };
+    enum {
+        KEYS = 3000,
+        STEPS = 100000
+    };
     static uint64_t expected[KEYS];
     struct table table = {0};
     for (uint64_t step = 1; step <= STEPS; step++) {
