@@ -29,6 +29,7 @@ struct incident {
     LIST(const char *) chain;   /* function names, outermost first */
     const struct stack *python; /* of `call`, or of the call that started it; may be NULL */
     const char *source;         /* "init.cc:423", or NULL */
+    const char *source_in_log;  /* set where NCCL may print another line than the call's own */
     int64_t time_ns;
     bool in_nccl;          /* NCCL made the call */
     bool on_nccl_thread;   /* on one of its helper or proxy threads */

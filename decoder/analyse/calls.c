@@ -2,6 +2,8 @@
 
 #include "decoder/analyse/words.h"
 #include "decoder/base/text.h"
+#include "decoder/model/nccl_index.h"
+#include "include/facts.h"
 
 int64_t call_end_ns(const struct call *call)
 {
@@ -227,6 +229,19 @@ const char *call_source(struct arena *arena, const struct call *call)
     const char *file =
         module_is_nccl(frame->module) ? nccl_file_name(frame->file) : text_file_name(frame->file);
     return arena_printf(arena, "%s:%u", file, frame->line);
+}
+
+const char *call_source_in_log(struct arena *arena, const struct process *process,
+                               const struct call *call, bool *certain)
+{
+    const struct frame *frame = call_caller(call);
+    if (process->origin != ORIGIN_TRACE || !frame || !frame->file || !module_is_nccl(frame->module))
+        return NULL;
+    unsigned line = nccl_index_printed_line(process_fact(process, FACT_NCCL_VERSION), frame->file,
+                                            frame->line, call_name(call), certain);
+    if (!line || line == frame->line)
+        return NULL;
+    return arena_printf(arena, "%s:%u", nccl_file_name(frame->file), line);
 }
 
 enum {

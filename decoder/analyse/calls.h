@@ -132,6 +132,10 @@ bool call_made_under(const struct call *call, const char *phrases);
 /* The caller's "file:line", with NCCL's files named as NCCL prints them; or NULL. */
 const char *call_source(struct arena *arena, const struct call *call);
 
+/* Where NCCL's log reports the call's failure, if that is not the line of the call; else NULL. */
+const char *call_source_in_log(struct arena *arena, const struct process *process,
+                               const struct call *call, bool *certain);
+
 /* Steps through every stored call of a process, in no order; a call may come up more than once. */
 struct call_walk {
     const struct process *process;

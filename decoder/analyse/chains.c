@@ -309,7 +309,10 @@ static struct incident *make_incident(const struct forest *forest, const struct 
             add_name(arena, incident, incident->call->site);
         add_name(arena, incident, node->call->site);
     }
-    incident->source = call_source(arena, incident->call);
+    bool certain = false;
+    incident->source_in_log = call_source_in_log(arena, process, incident->call, &certain);
+    incident->source = incident->source_in_log && certain ? incident->source_in_log
+                                                          : call_source(arena, incident->call);
     const struct stack *python = python_of(process, incident);
     if (python)
         incident->python = python;

@@ -107,6 +107,10 @@ static void state_caveats(struct inquiry *inquiry)
         say_evidence(inquiry, "LIBTRACE_INJECT made %s fail, and the call was never made",
                      call_name(injected));
     }
+    if (incident->source_in_log)
+        say_evidence(inquiry, "NCCL's log %s this call as %s",
+                     incident->source == incident->source_in_log ? "gives" : "may give",
+                     incident->source_in_log);
     if (incident->named_from_stack)
         say_evidence(inquiry,
                      "%s was not traced: it is named from the stack of %s, which gave the code",

@@ -170,3 +170,54 @@ size_t nccl_index_sites(const char *version, const char *call, const char *funct
     }
     return count;
 }
+
+static const struct nccl_index_row *row_making(const struct nccl_index_file *file, int release,
+                                               unsigned line, const char *call)
+{
+    for (uint32_t i = 0; i < file->row_count; i++) {
+        const struct nccl_index_row *row = &nccl_index_rows[file->first_row + i];
+        if (row->kind != NCCL_SITE_WARN && in_release(row, release) && is_named(row->call, call) &&
+            row->first_line <= line && line <= row->last_line)
+            return row;
+    }
+    return NULL;
+}
+
+/* The nearest row of that kind below `made`, for the same call in the same function. */
+static const struct nccl_index_row *row_after(const struct nccl_index_file *file, int release,
+                                              const struct nccl_index_row *made,
+                                              enum nccl_site_kind kind)
+{
+    const struct nccl_index_row *nearest = NULL;
+    for (uint32_t i = 0; i < file->row_count; i++) {
+        const struct nccl_index_row *row = &nccl_index_rows[file->first_row + i];
+        if (row->kind == kind && in_release(row, release) && row->call == made->call &&
+            row->function == made->function && row->first_line > made->last_line &&
+            (!nearest || row->first_line < nearest->first_line))
+            nearest = row;
+    }
+    return nearest;
+}
+
+unsigned nccl_index_printed_line(const char *version, const char *file, unsigned line,
+                                 const char *call, bool *certain)
+{
+    enum {
+        REPORTED_WITHIN_LINES = 6 /* a row further down is another use of the same function */
+    };
+    bool exact;
+    int release = nearest_release(version, &exact);
+    const struct nccl_index_file *indexed = exact ? find_file(file) : NULL;
+    const struct nccl_index_row *made = indexed ? row_making(indexed, release, line, call) : NULL;
+    const struct nccl_index_row *report = made;
+    if (made && made->kind == NCCL_SITE_CALL) {
+        unsigned limit = made->last_line + REPORTED_WITHIN_LINES;
+        report = row_after(indexed, release, made, NCCL_SITE_CHECK);
+        if (!report || report->first_line > limit)
+            report = row_after(indexed, release, made, NCCL_SITE_WARN);
+        if (report && report->first_line > limit)
+            report = NULL;
+    }
+    *certain = report && report->first_line == report->last_line;
+    return report ? report->last_line : 0;
+}

@@ -40,3 +40,8 @@ bool nccl_index_resolve(const char *version, const char *file, unsigned line,
  * in NCCL's source: cuMemAlloc, not cuMemAlloc_v2. */
 size_t nccl_index_sites(const char *version, const char *call, const char *function,
                         struct nccl_site *sites, size_t capacity);
+
+/* The line that NCCL prints when `call`, made at `file`:`line`, fails; 0 if the index has no such
+ * line for that very release. `*certain` is false where that depends on NCCL's compiler. */
+unsigned nccl_index_printed_line(const char *version, const char *file, unsigned line,
+                                 const char *call, bool *certain);
