@@ -17,7 +17,7 @@
 #include "preload/ring/storage.h"
 
 enum {
-    MOST_LINES = 3, /* a job that waits for each of its checkpoints must not fill its log */
+    ALWAYS_TOLD = 3,
     PHRASE_SIZE = 200
 };
 
@@ -29,6 +29,8 @@ struct longest_wait {
 
 static PER_TRACE struct trace_stalls *stored;
 static PER_TRACE uint64_t stall_count, stalled_since, stalled_until;
+static PER_TRACE uint64_t longest_ended; /* in ticks */
+static PER_TRACE bool was_told;
 
 static uint64_t ns_between(uint64_t earlier, uint64_t later)
 {
@@ -108,8 +110,14 @@ static void begin_stall(const struct longest_wait *wait, uint64_t now, void (*ga
     file_heartbeat();
     file_set_flag(TRACE_LOOKS_FAILED);
     publish_soon(PUBLISH_WHOLE);
-    if (stall_count > MOST_LINES)
+    }
+
+/* A job that waits for each of its checkpoints must not fill its log, nor hide a real hang. */
+static void tell_of_stall(const struct longest_wait *wait, uint64_t now)
+{
+    if (stall_count > ALWAYS_TOLD && now - stalled_since < 2 * longest_ended)
         return;
+    was_told = true;
     char rank[PHRASE_SIZE];
     char unfinished[PHRASE_SIZE];
     pthread_mutex_lock(&collectives_lock);
@@ -127,9 +135,11 @@ static void end_stall(bool was_aborted)
 {
     store_stall(stalled_until);
     publish_soon(PUBLISH_SUMMARY);
-    if (stall_count <= MOST_LINES && !was_aborted)
+    if (was_told && !was_aborted)
         log_alarm("the wait ended after %.1f s", seconds_between(stalled_since, stalled_until));
+    longest_ended = MAX(longest_ended, stalled_until - stalled_since);
     stalled_since = 0;
+    was_told = false;
 }
 
 void stall_watch(struct oldest_call oldest, void (*gather)(void))
@@ -144,8 +154,12 @@ void stall_watch(struct oldest_call oldest, void (*gather)(void))
 
     uint64_t stall_ns = config()->stall_ns;
     if (wait.since && ns_between(wait.since, now) >= stall_ns) {
+        if (stalled_since && wait.since > stalled_until)
+            end_stall(false);
         if (!stalled_since)
             begin_stall(&wait, now, gather);
+        if (!was_told)
+            tell_of_stall(&wait, now);
         stalled_until = now;
     } else if (stalled_since && ns_between(stalled_until, now) > stall_ns / 2) {
         /* Not at once, because a job may poll less often than this runs. */

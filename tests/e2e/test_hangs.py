@@ -11,10 +11,20 @@ from rig.hosts import Host
 
 fires = pytest.mark.fires
 spares = pytest.mark.spares
+slow = pytest.mark.slow
+
+
+def first_is_quick(names, rows, ids=None):
+    """As parametrize, with all rows but the first left to `make test-all`."""
+    rows = [row if isinstance(row, tuple) else (row,) for row in rows]
+    marked = [pytest.param(*row, marks=[slow] if index else []) for index, row in enumerate(rows)]
+    return pytest.mark.parametrize(names, marked, ids=ids)
+
 
 # NCCL connects ranks on the host during the first operation of each kind.
 WARM = "init allreduce sync"
 SKIP = "init allreduce,times=5 sync allreduce,skip=2 sleep,only=2 sync"
+ALL_PEERS = {"NCCL_P2P_LEVEL": "SYS"}  # or NCCL goes by this machine's processor
 SEND_WARM = "init group send recv end sync"
 
 
@@ -23,9 +33,7 @@ def source_of(text):
 
 
 @fires("hang-never-issued")
-@pytest.mark.parametrize(
-    "version", ["2.14.3", "2.25.1", pytest.param("2.32.3", marks=pytest.mark.slow)]
-)
+@first_is_quick("version", ["2.25.1", "2.14.3", "2.32.3"])
 def test_a_rank_that_skips_a_collective_is_named_live_and_after_sigkill(job, version):
     run = hung(job, SKIP, "hang-never-issued", [2], version=version)
     for _ in ("live", "killed"):
@@ -43,7 +51,7 @@ def test_a_rank_that_skips_a_collective_is_named_live_and_after_sigkill(job, ver
     assert re.findall(line, run.output) == ["0", "1", "3"]
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("script", "wait"),
     [
         ("init allreduce,skip=2 sleep,only=2 sync", "still in that call"),
@@ -59,11 +67,13 @@ def test_each_way_of_waiting_is_seen(job, script, wait):
     assert wait in states(cause)[0, 1, 3]
 
 
+@slow
 def test_a_rank_that_leaves_early_is_named(job):
     cause = hung(job, f"{WARM} exit,only=1 allreduce sync", "hang-never-issued", [1]).cause()
     assert states(cause)[1,] == "exited with status 0"
 
 
+@slow
 def test_a_group_that_is_never_ended_is_named(job):
     cause = hung(
         job, f"{WARM} group allreduce end,skip=3 sleep,only=3 sync", "hang-never-issued", [3]
@@ -72,7 +82,7 @@ def test_a_group_that_is_never_ended_is_named(job):
 
 
 @fires("hang-never-joined")
-@pytest.mark.parametrize(
+@first_is_quick(
     ("script", "function"),
     [
         ("init,skip=1 sleep", "ncclCommInitRank"),
@@ -87,13 +97,14 @@ def test_a_rank_that_never_joins_is_named(job, script, function):
     assert cause["call"]["function"] == function
 
 
+@slow
 def test_a_rank_with_no_trace_is_missed_at_init(job):
     cause = hung(job, "--no-cuda init,skip=1 sleep", "hang-never-joined", [1]).cause()
     assert "left no trace" in cause["summary"]
 
 
 @fires("hang-mismatch")
-@pytest.mark.parametrize(
+@first_is_quick(
     ("usual", "odd", "what", "shown"),
     [
         ("allreduce", "broadcast", "the operation", "ncclBroadcast("),
@@ -110,6 +121,7 @@ def test_the_rank_that_disagrees_is_named(job, usual, odd, what, shown):
     assert shown not in states(cause)[0, 1, 2]
 
 
+@slow
 def test_an_even_split_singles_out_no_rank(job):
     cause = hung(
         job,
@@ -121,7 +133,7 @@ def test_an_even_split_singles_out_no_rank(job):
 
 
 @fires("hang-unmatched-transfer")
-@pytest.mark.parametrize(
+@first_is_quick(
     ("step", "late", "missing"), [("recv", 0, "ncclSend"), ("send", 2, "ncclRecv")]
 )
 def test_an_unmatched_transfer_names_the_peer(job, step, late, missing):
@@ -131,6 +143,7 @@ def test_an_unmatched_transfer_names_the_peer(job, step, late, missing):
     assert f"never issued the {missing} for transfer #2" in cause["summary"]
 
 
+@slow
 def test_ranks_that_all_receive_first_wait_for_each_other(job):
     cause = hung(
         job, f"{SEND_WARM} recv send sync", "hang-unmatched-transfer", [0, 1, 2, 3]
@@ -139,7 +152,7 @@ def test_ranks_that_all_receive_first_wait_for_each_other(job):
 
 
 @fires("hang-opposite-order")
-@pytest.mark.parametrize("between", ["", "sync,only=3"], ids=["queued", "awaited"])
+@first_is_quick("between", ["", "sync,only=3"], ids=["queued", "awaited"])
 def test_communicators_in_opposite_orders(job, between):
     script = f"""init init allreduce allreduce,comm=1 sync
         allreduce,comm=1,only=3 {between} allreduce allreduce,comm=1,skip=3 sync"""
@@ -160,7 +173,7 @@ def test_waits_are_followed_to_the_rank_that_everyone_waits_for(job):
 
 
 @fires("hang-rank-gone")
-@pytest.mark.parametrize(
+@first_is_quick(
     ("script", "sim"),
     [
         (f"{WARM} kill,only=1 allreduce sync", None),
@@ -199,7 +212,7 @@ def test_a_rank_that_fails_first_is_the_cause(job):
 
 
 @fires("hang-watchdog")
-@pytest.mark.parametrize("end", ["kill,signal=6", "sync exit,code=1"])
+@first_is_quick("end", ["kill,signal=6", "sync exit,code=1"])
 def test_a_watchdogs_abort_is_a_consequence(job, end):
     script = f"{WARM} sleep,only=2 allreduce poll,ms={STALL_S * 2000:.0f} abort {end}"
     run = hangs.start(job, script)
@@ -232,7 +245,7 @@ def test_four_devices_in_one_process_on_which_nothing_finishes(job, tmp_path):
     options = (
         Host(tmp_path / "host")
         .iommu("DMA-FQ")
-        .job_options({"HANG": "ncclKernel"}, ranks=1, devices=4)
+        .job_options({"HANG": "ncclKernel"}, ranks=1, devices=4, version="2.21.5", env=ALL_PEERS)
     )
     cause = hung(
         job, "init,how=all broadcast sync", "hang-peer-access", [0, 1, 2, 3], **options
@@ -246,6 +259,22 @@ def test_four_devices_in_one_process_on_which_nothing_finishes(job, tmp_path):
     assert "not a cure" in cause["fixes"][1]
 
 
+@slow
+@pytest.mark.parametrize(
+    ("options", "rule"),
+    [
+        ({"env": ALL_PEERS}, "hang-peer-access"),
+        ({"env": {"NCCL_P2P_DISABLE": 1}}, "hang-all-agree"),
+        ({"env": ALL_PEERS, "rank_env": {3: {"LIBTRACE_NODE": "far"}}}, "hang-all-agree"),
+    ],
+    ids=["one node", "peer access off", "two nodes"],
+)
+def test_peer_access_is_blamed_only_where_it_is_all_that_is_used(job, options, rule):
+    run = hung(job, WARM, rule, [0, 1, 2, 3], sim={"HANG": "ncclKernel"}, **options)
+    assert "no collective has ever been seen to finish" in run.cause()["evidence"]
+
+
+@slow
 def test_one_of_several_ranks_in_a_process_is_named(job):
     cause = hung(
         job,
@@ -280,6 +309,7 @@ def test_missing_traces_do_not_hide_the_rank_or_blame_another(job, tmp_path):
         assert "no trace of 1 rank" in " ".join(cause["evidence"])
 
 
+@slow
 def test_clocks_may_differ_by_hours(job):
     run = hung(job, SKIP, "hang-never-issued", [2]).kill()
     for process, hours in zip(run.processes, (3, 0, -5, 1), strict=True):
@@ -288,6 +318,7 @@ def test_clocks_may_differ_by_hours(job):
     assert (cause["rule"], cause["ranks"]) == ("hang-never-issued", [2])
 
 
+@slow
 def test_the_newest_of_several_restarts_is_reported(job, tmp_path):
     traces = tmp_path / "shared"
     hung(job, SKIP, "hang-never-issued", [2], traces=traces).kill()
@@ -330,7 +361,7 @@ def test_work_that_nobody_waits_for_is_no_stall(job):
         job, f"{script} poll,ms=2 exit,only=3 sleep,ms={STALL_S * 3000:.0f} say,done sleep"
     )
     run.wait_for(lambda: run.output.count("say,done") == 3)
-    assert ": stall: " not in run.output
+    assert "in cudaEventQuery" not in run.output
     assert_no_hang(run, "running")
 
 

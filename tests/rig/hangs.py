@@ -14,7 +14,7 @@ START_UNIX_NS_AT = 64
 
 def start(job, script, version="2.25.1", ranks=4, env=None, **options):
     env = {"LIBTRACE_STALL": STALL_S} | (env or {})
-    return job.nccl(version, script, ranks=ranks, env=env, wait=False, **options)
+    return job.nccl(version, script, ranks=ranks, env=env, wait=False, **{"timeout": 15} | options)
 
 
 def hung(job, script, rule, at_fault, **options):

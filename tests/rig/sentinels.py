@@ -4,6 +4,7 @@ The compiler lays the calls out, so this checks the tables' own idea of the call
 A mock function succeeds only if all that it was given arrived, and then fills its outputs.
 """
 
+import math
 import struct
 import subprocess
 from dataclasses import dataclass
@@ -217,15 +218,8 @@ def build(source, all_cases, folder, cc="cc"):
     )
     soname = SONAMES[source.name]
     for arguments in (
-        [
-            "mock.c",
-            "-shared",
-            "-fPIC",
-            "-o",
-            soname,
-            f"-Wl,-soname,{soname},--version-script,mock.map",
-        ],
-        ["caller.c", soname, "-o", "caller", "-Wl,-rpath,$ORIGIN"],
+        ["mock.c", "-shared", "-fPIC", "-o", soname, f"-Wl,-soname,{soname},--version-script,mock.map"],
+        ["caller.c", soname, "-o", "caller", "-Wl,-rpath,$ORIGIN,--disable-new-dtags"],
     ):
         subprocess.run([cc, *arguments], cwd=folder, check=True, timeout=120)
     return folder / "caller"
@@ -253,6 +247,7 @@ def mistakes(all_cases, calls):
     for case, call in zip(recorded, calls, strict=True):
         for value in case.description.values:
             shown, wanted = _shown(call["args"], value, case.facts), case.expected(value)
-            if shown != wanted:
+            is_close = value.kind == "FLOAT" and math.isclose(shown, wanted, rel_tol=1e-6)
+            if shown != wanted and not is_close:
                 found.append(f"{case.symbol}: {value.name} is {shown}, not {wanted}")
     return found

@@ -64,6 +64,7 @@ FLAGS = {
         _COMM_LIFE,
         f"{GPU}(Device|Ctx)(EnablePeerAccess|CanAccessPeer)",
         f"{GPU}(SetDevice|DeviceReset|DevicePrimaryCtxReset|MemCreate|MemPoolCreate)",
+        f"{GPU}(IpcOpenMemHandle|MemImportFromShareableHandle)",
         f"{GPU}Stream(BeginCapture(ToGraph)?|EndCapture)",
         r"ibv_(open_device|modify_qp)",
     ],

@@ -15,12 +15,32 @@ static const struct call *peer_access(const struct process *process)
     for (size_t i = 0; i < process->milestones.count; i++) {
         const struct call *call = &process->milestones.items[i];
         bool worked = call_succeeded(call) || call_gave(call, GPU_PEER_ACCESS_ENABLED);
-        if (worked &&
+        bool is_host_memory = call_made_under(call, "ncclShm|shmSend|shmRecv");
+        if (worked && !is_host_memory &&
             words_match("*EnablePeerAccess *IpcOpenMemHandle *MemImportFromShareableHandle",
                         call_name(call)))
             return call;
     }
     return NULL;
+}
+
+static bool is_on_one_node(const struct clique *clique)
+{
+    const char *node = facts_node(clique->members.items[0]->process);
+    for (size_t i = 1; i < clique->members.count; i++)
+        if (!text_same(node, facts_node(clique->members.items[i]->process)))
+            return false;
+    return true;
+}
+
+/* Across nodes the network is as good a suspect, and an NVSwitch keeps the traffic off PCIe. */
+static bool rests_on_pcie_peer_access(const struct obstacle *obstacle)
+{
+    const struct process *process = obstacle->waiter->member->process;
+    const struct clique *clique = obstacle->meeting->clique;
+    return !obstacle->untraced && clique->size > 1 && is_on_one_node(clique) && peer_access(process) &&
+           facts_number(process_fact(process, HOST_NVSWITCHES)) <= 0 &&
+           !text_same(facts_setting(process, "NCCL_P2P_DISABLE"), "1");
 }
 
 static bool any_collective_finished(const struct hang *hang)
@@ -104,12 +124,10 @@ static void explain_peer_access(struct report *report, const struct process *pro
     say_check(inquiry, "tracedump doctor --probe copies between the GPUs and checks the data");
 }
 
-/* Only a join that every rank has come to, on the host, is left. */
+/* For an init, or the first operation of a kind, which connect the ranks inside the call. */
 static void explain_stuck_join(struct inquiry *inquiry)
 {
-    say_why(inquiry, CONFIDENCE_POSSIBLE,
-            "Every rank has called for it, so they probably cannot reach each other over the "
-            "interface that NCCL chose.");
+    say_why(inquiry, CONFIDENCE_POSSIBLE, "Every rank has called for it, and NCCL is still connecting them. They may be unable to reach each other over the interface that it chose.");
     say_fix(inquiry, NULL, NULL,
             "Run with NCCL_DEBUG=INFO to see each rank's interface, set NCCL_SOCKET_IFNAME to one "
             "that joins the nodes, and check firewalls and network policies");
@@ -129,6 +147,8 @@ static void explain_stuck_work(struct report *report, const struct obstacle *obs
     say_why(inquiry, CONFIDENCE_POSSIBLE,
             "No rank is missing or out of step. That leaves a link or a GPU that has stopped, or "
             "another kernel on the same stream that does not end.");
+    if (obstacle->waiter->member->process->collectives.operations_left_out)
+        say_evidence(inquiry, "some operations were too many to keep, and were not compared");
     say_fix(inquiry, NULL, NULL,
             "Run tracedump doctor on the nodes, and look in their kernel logs for Xid errors and "
             "links that went down");
@@ -152,7 +172,7 @@ void report_agreement(struct report *report)
     bool on_gpu = operation && operation->state == OPERATION_UNFINISHED;
     bool never_worked = on_gpu && meeting->sequence == 1 && !any_collective_finished(report->hang);
     bool blames_peer_access =
-        never_worked && !obstacle->untraced && meeting->clique->size > 1 && peer_access(process);
+        never_worked && rests_on_pcie_peer_access(obstacle);
 
     report_begin(report, blames_peer_access ? "hang-peer-access" : "hang-all-agree", CLASS_CAUSE,
                  obstacle->waiter);
@@ -171,6 +191,8 @@ void report_agreement(struct report *report)
                     : arena_printf(report->arena, "%s of them %s",
                                    words_count(report->arena, open, "rank"),
                                    open == 1 ? "has" : "have"));
+    if (obstacle->waiter->member->communicator->flags & (TRACE_COMM_COLLECTIVES_UNCOUNTED | TRACE_COMM_PEERS_UNCOUNTED))
+        say_evidence(report->inquiry, "not all of its operations could be counted, such as sends and receives in CUDA graphs");
     if (never_worked)
         say_evidence(report->inquiry, "no collective has ever been seen to finish");
     if (blames_peer_access)

@@ -1,0 +1,64 @@
+"""What is recorded for hangs: graphs, other streams, refused calls, and Python."""
+
+import pytest
+from rig import decoder
+from rig.hangs import STALL_S, await_cause, line_of, states
+from rig.paths import JOBS
+
+NCCL = "2.27.7"  # the first that takes a communicator's name
+SCRIPT = "python/hang.py"
+
+
+@pytest.fixture(scope="module")
+def two_ranks(module_job):
+    return module_job.compile(JOBS / "two_ranks.c", nccl=NCCL)
+
+
+def stuck(job, program, scenario, **env):
+    options = {"sim": {"DEVICES": 2, "WORLD": 2}, "env": {"LIBTRACE_STALL": STALL_S} | env}
+    return job.start([program, scenario], nccl=NCCL, timeout=30, **options)
+
+
+def test_a_replayed_graph_counts_as_the_collectives_in_it(job, two_ranks):
+    cause = await_cause(stuck(job, two_ranks, "graphs"), "hang-never-issued", [1]).cause()
+    assert 'collective #14 of communicator "pair"' in cause["summary"]
+    assert "cudaGraphLaunch (a graph with 3 collectives)" in states(cause)[0,]
+
+
+def test_polling_another_stream_is_seen_and_pushes_nothing_out(job, two_ranks):
+    run = stuck(job, two_ranks, "polling", LIBTRACE_SIZE="1M")
+    run.wait_for("polled")
+    cause = await_cause(run, "hang-never-issued", [1]).cause()
+    assert "collective #2" in cause["summary"]
+    assert cause["call"]["function"] == "ncclAllReduce"
+    assert not run.calls("--function", "ncclAllReduce")
+
+
+def test_a_call_that_nccl_refuses_takes_no_sequence_number(job, two_ranks):
+    cause = await_cause(stuck(job, two_ranks, "refusal"), "hang-never-issued", [1]).cause()
+    assert "collective #3" in cause["summary"]
+
+
+def assert_lines_are_shown(cause):
+    assert "collective #8" in cause["summary"]
+    assert cause["call"]["source"] == line_of(SCRIPT, "dist.all_reduce")
+    assert "all_reduce" in [frame["function"] for frame in cause["call"]["python"]]
+    assert f"at {line_of(SCRIPT, 'dist.all_reduce')}" in states(cause)[0, 1, 3]
+    assert f"main thread in save_checkpoint, {line_of(SCRIPT, 'time.sleep')}" in states(cause)[2,]
+
+
+@pytest.mark.slow
+def test_pytorch_shows_both_python_lines_before_and_after_its_watchdog(job):
+    env = {"LIBTRACE_STALL": 2, "TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC": 100}
+    env["TORCH_NCCL_ASYNC_ERROR_HANDLING"] = 1  # abort the communicator, then the process
+    run = job.torch(JOBS / SCRIPT, 6, ranks=4, env=env, wait=False)
+    run.wait_for(lambda: run.output.count("ncclAllReduce #8") == 3)
+    assert_lines_are_shown(await_cause(run, "hang-never-issued", [2]).cause())
+
+    run.wait_for(lambda: run.codes.count(None) == 1)
+    verdict = run.kill().verdict()
+    assert verdict["status"] == "hung"
+    [cause] = decoder.findings(verdict, "cause")
+    assert_lines_are_shown(cause)
+    consequences = {f["rule"]: f["ranks"] for f in decoder.findings(verdict, "consequence")}
+    assert consequences["hang-watchdog"] == [0, 1, 3]
