@@ -117,17 +117,24 @@ const char *words_code(struct arena *arena, const struct call *call)
                 : arena_printf(arena, "error %" PRId64, call->code);
 }
 
-const char *words_python(struct arena *arena, const struct stack *python)
+const struct frame *words_users_frame(const struct stack *python)
 {
+    /* The job itself may be an installed package, and PyTorch may be anywhere. */
+    static const char *const skipped[] = {"/torch/|-packages/|/lib/python|<frozen", "/torch/"};
     if (!python || python->frames.count == 0)
         return NULL;
-    const struct frame *frame = &python->frames.items[0];
-    for (size_t i = 0; i < python->frames.count; i++) {
-        if (!words_mention(python->frames.items[i].file, "-packages/|/lib/python|<frozen")) {
-            frame = &python->frames.items[i];
-            break;
-        }
-    }
+    for (size_t pass = 0; pass < COUNT_OF(skipped); pass++)
+        for (size_t i = 0; i < python->frames.count; i++)
+            if (!words_mention(python->frames.items[i].file, skipped[pass]))
+                return &python->frames.items[i];
+    return &python->frames.items[0];
+}
+
+const char *words_python(struct arena *arena, const struct stack *python)
+{
+    const struct frame *frame = words_users_frame(python);
+    if (!frame)
+        return NULL;
     return arena_printf(arena, "%s, %s:%u", frame->function ? frame->function : "?",
                         frame->file ? text_file_name(frame->file) : "?", frame->line);
 }

@@ -25,5 +25,7 @@ const char *words_code(struct arena *arena,
                        const struct call *); /* "cudaErrorNotSupported (801)" */
 /* "cudaMalloc at train.c:12", or by the user's Python line where there is one. */
 const char *words_call(struct arena *arena, const struct call *call);
-/* "forward, model.py:88": the innermost frame outside installed packages; NULL for no stack. */
+/* The innermost frame outside installed packages, and it as "forward, model.py:88". Both are NULL
+ * for no stack. */
+const struct frame *words_users_frame(const struct stack *python);
 const char *words_python(struct arena *arena, const struct stack *python);

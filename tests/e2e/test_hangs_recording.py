@@ -14,13 +14,18 @@ def two_ranks(module_job):
     return module_job.compile(JOBS / "two_ranks.c", nccl=NCCL)
 
 
-def stuck(job, program, scenario, **env):
-    options = {"sim": {"DEVICES": 2, "WORLD": 2}, "env": {"LIBTRACE_STALL": STALL_S} | env}
+def stuck(job, program, scenario, sim=None, **env):
+    options = {
+        "sim": {"DEVICES": 2, "WORLD": 2} | (sim or {}),
+        "env": {"LIBTRACE_STALL": STALL_S} | env,
+    }
     return job.start([program, scenario], nccl=NCCL, timeout=30, **options)
 
 
 def test_a_replayed_graph_counts_as_the_collectives_in_it(job, two_ranks):
-    cause = await_cause(stuck(job, two_ranks, "graphs"), "hang-never-issued", [1]).cause()
+    # The simulator's graphs do not wait for each other, so it is told which launch never ends.
+    run = stuck(job, two_ranks, "graphs", sim={"HANG": "cuGraphLaunch:-1:9"})
+    cause = await_cause(run, "hang-never-issued", [1]).cause()
     assert 'collective #14 of communicator "pair"' in cause["summary"]
     assert "cudaGraphLaunch (a graph with 3 collectives)" in states(cause)[0,]
 

@@ -4,6 +4,7 @@ The compiler lays the calls out, so this checks the tables' own idea of the call
 A mock function succeeds only if all that it was given arrived, and then fills its outputs.
 """
 
+import functools
 import math
 import struct
 import subprocess
@@ -218,21 +219,37 @@ def build(source, all_cases, folder, cc="cc"):
     )
     soname = SONAMES[source.name]
     for arguments in (
-        ["mock.c", "-shared", "-fPIC", "-o", soname, f"-Wl,-soname,{soname},--version-script,mock.map"],
+        [
+            "mock.c",
+            "-shared",
+            "-fPIC",
+            "-o",
+            soname,
+            f"-Wl,-soname,{soname},--version-script,mock.map",
+        ],
         ["caller.c", soname, "-o", "caller", "-Wl,-rpath,$ORIGIN,--disable-new-dtags"],
     ):
         subprocess.run([cc, *arguments], cwd=folder, check=True, timeout=120)
     return folder / "caller"
 
 
-def _shown(arguments, value, facts):
+@functools.cache
+def _constants():
+    names = {}
+    for facts in map(catalogue.read, catalogue.SOURCES):
+        for members in (facts.defines, *facts.enums.values()):
+            names |= members
+    return names
+
+
+def _shown(arguments, value):
     """A value of the JSON as a number, unless it is text."""
     shown = arguments
     for part in value.name.split("."):
         shown = shown.get(part) if isinstance(shown, dict) else None
     if not isinstance(shown, str) or value.kind == "STRING":
         return shown
-    names = facts.defines | facts.enums.get(value.type, {})
+    names = _constants()
     return sum(names[word] if word in names else int(word, 16) for word in shown.split("|"))
 
 
@@ -246,7 +263,7 @@ def mistakes(all_cases, calls):
     found = []
     for case, call in zip(recorded, calls, strict=True):
         for value in case.description.values:
-            shown, wanted = _shown(call["args"], value, case.facts), case.expected(value)
+            shown, wanted = _shown(call["args"], value), case.expected(value)
             is_close = value.kind == "FLOAT" and math.isclose(shown, wanted, rel_tol=1e-6)
             if shown != wanted and not is_close:
                 found.append(f"{case.symbol}: {value.name} is {shown}, not {wanted}")

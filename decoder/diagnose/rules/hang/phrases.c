@@ -8,23 +8,10 @@
 #include "decoder/base/text.h"
 #include "decoder/model/names.h"
 
-/* The innermost frame that is not in an installed package, or else the innermost. */
-static const struct frame *users_frame(const struct stack *python)
-{
-    if (!python || !python->frames.count)
-        return NULL;
-    for (size_t i = 0; i < python->frames.count; i++) {
-        const struct frame *frame = &python->frames.items[i];
-        if (frame->file && !words_mention(frame->file, "-packages/|/lib/python3|<frozen "))
-            return frame;
-    }
-    return python->frames.items[0].file ? &python->frames.items[0] : NULL;
-}
-
 const char *phrase_source(struct arena *arena, const struct site *site, const struct stack *python)
 {
-    const struct frame *frame = users_frame(python);
-    if (frame)
+    const struct frame *frame = words_users_frame(python);
+    if (frame && frame->file)
         return arena_printf(arena, "%s:%u", text_file_name(frame->file), frame->line);
     return site ? call_source(arena, &(struct call){.site = site}) : NULL;
 }
@@ -200,18 +187,16 @@ struct whereabouts whereabouts_of(struct arena *arena, const struct process *pro
                                   const struct vigil *vigil)
 {
     const struct stack *python = main_thread(process);
-    const struct frame *frame = users_frame(python);
     struct whereabouts where = {.phrase = "in no GPU call"};
     if (vigil->wait.since_ns)
         where = waiting(arena, vigil);
     if (vigil->call || where.python)
         return where;
-    if (frame) {
+    if (python && python->frames.count) {
         where.python = python;
         where.stack = NULL;
-        where.phrase = arena_printf(arena, "%s; main thread in %s, %s", where.phrase,
-                                    frame->function ? frame->function : "Python",
-                                    phrase_source(arena, NULL, python));
+        where.phrase =
+            arena_printf(arena, "%s; main thread in %s", where.phrase, words_python(arena, python));
         return where;
     }
     const struct call *last = vigil->wait.since_ns ? NULL : last_call(process);
