@@ -19,27 +19,29 @@ enum {
 /* NCCL's checking macros give up on an error, and its probes do not use them. */
 static bool nccl_checks(const struct process *process, const struct call *call)
 {
-    const struct frame *frame = call_caller(call);
+    const struct frame *entry = call_runtime_entry(call);
+    const struct frame *frame = entry ? entry + 1 : call_caller(call);
+    const char *name = entry ? entry->function : call_name(call);
     const char *version = process_fact(process, FACT_NCCL_VERSION);
     if (!frame || !version || !module_is_nccl(frame->module))
         return false;
     struct nccl_site sites[SITES_MAX];
     if (frame->file && nccl_index_resolve(version, frame->file, frame->line, NULL, NULL, sites))
-        return !sites->guess && sites->kind == NCCL_SITE_CHECK &&
-               text_same(sites->call, call_name(call));
-    size_t count = nccl_index_sites(version, call_name(call), NULL, sites, SITES_MAX);
+        return !sites->guess && sites->kind == NCCL_SITE_CHECK && text_same(sites->call, name);
+    size_t count = nccl_index_sites(version, name, NULL, sites, SITES_MAX);
     bool checked = count > 0 && count <= SITES_MAX;
     for (size_t i = 0; checked && i < count; i++)
         checked = !sites[i].guess && sites[i].kind == NCCL_SITE_CHECK;
     return checked;
 }
 
-/* Another error that is not the same one again, nor one of cleaning up after it. */
+/* Another error that is not the same one again, nor one of cleaning up after it or of
+ * describing it. */
 static bool is_new_failure(const struct call *later, const struct call *call)
 {
     return later->failed && later->code != call->code && !call_is_cleanup(later) &&
            !call_reads_last_error(later) && !call_gave(later, GPU_UNLOADING) &&
-           call_action(later) != API_ACTION_GROUP_END;
+           call_action(later) != API_ACTION_GROUP_END && call_library(later) != API_NVML;
 }
 
 static uint64_t calls_after(const struct process *process, const struct call *call)
@@ -52,15 +54,15 @@ static uint64_t calls_after(const struct process *process, const struct call *ca
     return 0;
 }
 
-static void note_work(struct aftermath *after, const struct call *later)
+static void note_work(struct aftermath *after, const struct call *later, bool in_history)
 {
     after->moved_on = true;
     if (later->failed)
         return;
     if (!after->worked || later->ordinal < after->first_work)
         after->first_work = later->ordinal;
-    if (later->ordinal > after->last_work)
-        after->last_work = later->ordinal;
+    if (in_history)
+        after->work_count += later->repeat;
     after->worked = true;
 }
 
@@ -89,7 +91,7 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
         if (later->depth > call->depth)
             continue;
         if (call_is_work(later))
-            note_work(&after, later);
+            note_work(&after, later, walk.list == WALK_HISTORY);
         else if (is_new_failure(later, call))
             after.moved_on = true;
     }
@@ -100,7 +102,7 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
         made - seen > UNSEEN_CALLS_MAX && !after.reported) {
         after.worked = after.moved_on = true;
         after.first_work = call->ordinal + 1;
-        after.last_work = call->ordinal + made;
+        after.work_count = made;
     }
     return after;
 }

@@ -4,12 +4,13 @@
 #include "decoder/model/process.h"
 
 struct aftermath {
-    bool worked;                    /* its thread went on to work that succeeded */
-    bool moved_on;                  /* that, or it tried something else */
-    bool reported;                  /* a log shows it, or NCCL's source checks that call */
-    bool unsure;                    /* it made many more calls, which were not read */
-    uint64_t first_work, last_work; /* the ordinals of that work */
-    int64_t others_worked_ns;       /* when another thread's work last succeeded, if later; or 0 */
+    bool worked;              /* its thread went on to work that succeeded */
+    bool moved_on;            /* that, or it tried something else */
+    bool reported;            /* a log shows it, or NCCL's source checks that call */
+    bool unsure;              /* it made many more calls, which were not read */
+    uint64_t first_work;      /* the ordinal of that work */
+    uint64_t work_count;      /* how much of it the history shows */
+    int64_t others_worked_ns; /* when another thread's work last succeeded, if later; or 0 */
 };
 
 /* Looks at the calls made at the same depth, up to `until_ns`. */

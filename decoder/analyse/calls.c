@@ -2,8 +2,14 @@
 
 #include "decoder/analyse/words.h"
 #include "decoder/base/text.h"
+#include "decoder/model/names.h"
 #include "decoder/model/nccl_index.h"
 #include "include/facts.h"
+
+/* The runtime's entry point is at most this far above its call into the driver. */
+enum {
+    RUNTIME_DEPTH_MAX = 16
+};
 
 int64_t call_end_ns(const struct call *call)
 {
@@ -67,7 +73,7 @@ bool call_is_work(const struct call *call)
         "Memset",       "MemMap",
         "Import",       "Export",
         "IpcGet",       "IpcOpen",
-        "Register",     "reg_mr",
+        "Register",     "ibv_reg",
         "Bind",         "Load",
         "BeginCapture", "SetAccess",
         "Reserve",      "modify_qp",
@@ -201,6 +207,22 @@ const struct frame *call_caller(const struct call *call)
     return NULL;
 }
 
+const struct frame *call_runtime_entry(const struct call *call)
+{
+    const struct stack *stack = call->site->stack;
+    size_t depth = call->enclosing.count;
+    if (call_library(call) != API_DRIVER || !stack ||
+        (depth && call->enclosing.items[depth - 1]->function->library == API_RUNTIME))
+        return NULL;
+    const struct frame *entry = NULL;
+    for (size_t i = 0; i + 1 < stack->frames.count && i < RUNTIME_DEPTH_MAX; i++) {
+        const char *name = stack->frames.items[i].function;
+        if (name && text_starts_with(name, "cuda") && names_is_function(name))
+            entry = &stack->frames.items[i];
+    }
+    return entry;
+}
+
 bool call_made_under(const struct call *call, const char *phrases)
 {
     const struct stack *stack = call->site->stack;
@@ -243,13 +265,6 @@ const char *call_source_in_log(struct arena *arena, const struct process *proces
         return NULL;
     return arena_printf(arena, "%s:%u", nccl_file_name(frame->file), line);
 }
-
-enum {
-    WALK_HISTORY,
-    WALK_MILESTONES,
-    WALK_FAILURES,
-    WALK_THREADS, /* and on, one for each thread */
-};
 
 static const struct call *call_in_list(const struct process *process, size_t list, size_t index)
 {

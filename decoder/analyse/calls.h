@@ -127,6 +127,9 @@ bool module_is_nccl(const struct module *module);
 bool call_made_by_nccl(const struct call *call);
 /* The frame whose source made the call, past CUDA's own wrappers; or NULL. */
 const struct frame *call_caller(const struct call *call);
+/* For a driver call under a runtime call that was not traced, that call's frame, which is never
+ * the stack's last; otherwise NULL. */
+const struct frame *call_runtime_entry(const struct call *call);
 /* Whether a function on the native stack has one of the phrases, between bars, in its name. */
 bool call_made_under(const struct call *call, const char *phrases);
 /* The caller's "file:line", with NCCL's files named as NCCL prints them; or NULL. */
@@ -135,6 +138,13 @@ const char *call_source(struct arena *arena, const struct call *call);
 /* Where NCCL's log reports the call's failure, if that is not the line of the call; else NULL. */
 const char *call_source_in_log(struct arena *arena, const struct process *process,
                                const struct call *call, bool *certain);
+
+enum {
+    WALK_HISTORY,
+    WALK_MILESTONES,
+    WALK_FAILURES,
+    WALK_THREADS, /* and on, one for each thread */
+};
 
 /* Steps through every stored call of a process, in no order; a call may come up more than once. */
 struct call_walk {

@@ -286,6 +286,9 @@ static struct incident *make_incident(const struct forest *forest, const struct 
     const struct node *made = root;
     while (call_library(made->call) == API_NCCL && made->inner)
         made = made->inner;
+    /* Some releases of NCCL call their own entry points. */
+    if (call_library(made->call) == API_NCCL)
+        made = root;
     incident->call = made->call;
     if (made != root)
         incident->outer = root->call;
@@ -295,12 +298,12 @@ static struct incident *make_incident(const struct forest *forest, const struct 
     incident->on_nccl_thread =
         is_on_nccl_thread(made) && process->origin != ORIGIN_LOG && made->call->tid != process->pid;
     incident->time_ns = made->call->time_ns;
-    incident->harmless = made == root ? harmless_find(process, made->call) : NULL;
+    untraced_name_runtime_call(arena, incident);
+    incident->harmless = made == root ? harmless_find(process, incident->call) : NULL;
     incident->retried = root->failure->next_success_ns != 0;
     const struct call *last = root->failure->last.site ? &root->failure->last : root->call;
     if (!incident->absorbed || !incident->harmless)
         incident->after = aftermath_of(process, last, INT64_MAX);
-    untraced_name_runtime_call(arena, incident);
 
     for (size_t i = 0; i < root->call->enclosing.count; i++)
         add_name(arena, incident, root->call->enclosing.items[i]);

@@ -61,6 +61,14 @@ static const struct trait traits[] = {
     {"bytes in /dev/shm", read_fact, HOST_SHM_SIZE},
 };
 
+/* A process that ended early may know only "12" of a version that is "12.9". */
+static bool is_alike(const struct trait *trait, const char *one, const char *other)
+{
+    if (!text_same(trait->key, FACT_RUNTIME_VERSION))
+        return text_same(one, other);
+    return text_starts_with(one, other) || text_starts_with(other, one);
+}
+
 /* One that sets the sides apart, or NULL. Where the others disagree, it is the first one's. */
 static const char *compare(struct arena *arena, const struct trait *trait,
                            const struct process_set *failing, const struct process_set *others)
@@ -72,7 +80,7 @@ static const char *compare(struct arena *arena, const struct trait *trait,
     bool mixed = false;
     for (size_t i = 0; i < others->list.count; i++) {
         const char *value = trait->read(others->list.items[i], trait->key);
-        if (text_same(value, here))
+        if (value && is_alike(trait, value, here))
             return NULL;
         mixed = mixed || (there && value && !text_same(value, there));
         there = there ? there : value;

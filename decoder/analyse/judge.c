@@ -7,14 +7,16 @@
 #include "decoder/base/text.h"
 #include "include/facts.h"
 
-/* An end this soon after a failure may be its doing; one later than this is not. */
+/* An end this soon after a failure may be its doing; one later than this is not. Frameworks take a
+ * while to shut down, so a failure that is not a mere question is given longer. */
 #define SOON_NS (5 * SECOND_NS)
 #define LATE_NS (60 * SECOND_NS)
+#define PATIENCE 5
 
 enum {
-    /* An ignored failure is blamed for a crash only within this many calls. */
-    CRASH_CALLS_MAX = 64,
-    DEATH_CALLS_MAX = 8,
+    /* An ignored failure is blamed for a crash only within this much more work. */
+    CRASH_CALLS_MAX = 16,
+    DEATH_CALLS_MAX = 3,
 };
 
 static void set_class(struct incident *incident, enum finding_class class,
@@ -72,6 +74,10 @@ static void class_as_survived(struct incident *incident)
         set_class(incident, CLASS_DEGRADED, CONFIDENCE_LIKELY, "The process went on after it.");
     else if (incident->retried && incident->process->origin != ORIGIN_LOG)
         set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "A later try succeeded.");
+    else if (call_gave(call, GPU_OUT_OF_MEMORY) && incident->after.worked &&
+             !process_ended_badly(incident->process) && !incident->in_nccl)
+        set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
+                  "The process made do with less memory.");
     else if (call_is_work(call) || call_action(call) == API_ACTION_SET_DEVICE)
         set_class(incident, CLASS_DEGRADED, CONFIDENCE_LIKELY,
                   "The process went on without what it asked for.");
@@ -148,6 +154,16 @@ static size_t count_same_error(const struct process_analysis *subject, const str
     return count;
 }
 
+/* Whether this is more than a question to which the answer was no. */
+static bool is_telling(const struct call *call)
+{
+    if (call_is_work(call) || call_action(call) != API_ACTION_NONE || call_error_is_startup(call))
+        return true;
+    return call_error_is_image(call) || call_error_is_capture(call) ||
+           call_gave(call, GPU_OUT_OF_MEMORY) || call_gave(call, GPU_DEVICES_UNAVAILABLE) ||
+           call_gave(call, GPU_NOT_INITIALIZED) || call_gave(call, GPU_SYSTEM_NOT_READY);
+}
+
 static bool is_witnessed(const struct incident *incident)
 {
     const struct analysis *analysis = incident->subject->analysis;
@@ -178,18 +194,21 @@ static bool ended_process(const struct process_analysis *subject, struct inciden
 
     int64_t wait = process_end_ns(process) - call_end_ns(last);
     int64_t others = after->others_worked_ns ? after->others_worked_ns - last->time_ns : 0;
-    if (wait > LATE_NS || others > SOON_NS || process_was_stopped(process))
+    bool telling = is_telling(last) && !only_counts_devices(incident);
+    int64_t patience = telling ? PATIENCE : 1;
+    if (wait > patience * LATE_NS || others > SOON_NS || process_was_stopped(process))
+        return false;
+    /* Monitoring fails in many healthy jobs. */
+    if (call_library(last) == API_NVML && !text_starts_with(call_name(last), "nvmlInit"))
         return false;
     /* Python programs ask whether there is a GPU as they start, and ask again to use one. */
     if (only_counts_devices(incident) && process_fact(process, FACT_PYTHON_VERSION) &&
         count_same_error(subject, last) < 2)
         return false;
-    bool telling =
-        call_is_work(last) || call_action(last) != API_ACTION_NONE || call_error_is_startup(last);
     if (!telling && (process->ending != ENDING_EXITED || others))
         return false;
-    bool doubtful = !telling || others || wait > SOON_NS || call_is_cleanup(last) ||
-                    (process->ending == ENDING_DIED && !call_is_work(last)) ||
+    bool doubtful = !telling || others || wait > patience * SOON_NS || call_is_cleanup(last) ||
+                    (process->ending == ENDING_DIED && (wait > SOON_NS || !call_is_work(last))) ||
                     process->ending == ENDING_UNKNOWN;
     return blame(incident, doubtful ? CONFIDENCE_POSSIBLE : CONFIDENCE_LIKELY, reason);
 }
@@ -235,7 +254,8 @@ static struct incident *ignored_before_crash(const struct process_analysis *subj
         struct incident *incident = subject->incidents.items[i];
         const struct call *call = incident->call;
         if (incident->class != CLASS_DEGRADED || incident->absorbed || incident->harmless ||
-            !incident->after.worked || incident->after.last_work - call->ordinal > limit ||
+            !incident->after.worked || incident->after.unsure ||
+            incident->after.work_count > limit ||
             process_end_ns(process) - incident->time_ns > SOON_NS ||
             !words_mention(call_name(call),
                            process_crashed(process) ? "alloc|create|open" : "alloc"))

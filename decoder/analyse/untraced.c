@@ -4,34 +4,14 @@
 #include "decoder/base/text.h"
 #include "decoder/model/names.h"
 
-/* The runtime's entry point is at most this far above its call into the driver. */
-enum {
-    RUNTIME_DEPTH_MAX = 16
-};
-
-static bool find_entry_point(const struct stack *stack, size_t *index)
-{
-    bool found = false;
-    for (size_t i = 0; i + 1 < stack->frames.count && i < RUNTIME_DEPTH_MAX; i++) {
-        const char *name = stack->frames.items[i].function;
-        if (name && text_starts_with(name, "cuda") && names_is_function(name)) {
-            *index = i;
-            found = true;
-        }
-    }
-    return found;
-}
-
 void untraced_name_runtime_call(struct arena *arena, struct incident *incident)
 {
     const struct call *driver = incident->call;
     const struct stack *stack = driver->site->stack;
-    size_t enclosing = driver->enclosing.count;
-    size_t entry = 0;
-    if (call_library(driver) != API_DRIVER || !stack ||
-        (enclosing && driver->enclosing.items[enclosing - 1]->function->library == API_RUNTIME) ||
-        !find_entry_point(stack, &entry))
+    const struct frame *entry_point = call_runtime_entry(driver);
+    if (!entry_point)
         return;
+    size_t entry = (size_t)(entry_point - stack->frames.items);
 
     struct function *function = ARENA_NEW(arena, struct function);
     function->symbol = stack->frames.items[entry].function;

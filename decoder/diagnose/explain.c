@@ -98,6 +98,12 @@ static const struct call *injected_call(const struct incident *incident)
     return incident->call->injected ? incident->call : NULL;
 }
 
+/* The driver's log has such a line for every failure, after any that gives a reason. */
+static bool only_restates(const char *message)
+{
+    return text_starts_with(message, "Returning ") && !strchr(message, '\n');
+}
+
 static void state_caveats(struct inquiry *inquiry)
 {
     const struct incident *incident = inquiry->incident;
@@ -111,13 +117,16 @@ static void state_caveats(struct inquiry *inquiry)
         say_evidence(inquiry, "NCCL's log %s this call as %s",
                      incident->source == incident->source_in_log ? "gives" : "may give",
                      incident->source_in_log);
+    if (incident->class == CLASS_CAUSE && incident->outer &&
+        incident->outer->state == CALL_IN_FLIGHT && process_ended_badly(incident->process))
+        say_evidence(inquiry, "the process ended while still in %s", call_name(incident->outer));
     if (incident->named_from_stack)
         say_evidence(inquiry,
                      "%s was not traced: it is named from the stack of %s, which gave the code",
                      call_name(incident->call), call_name(incident->beneath.items[0]));
     for (size_t i = 0; i < incident->beneath.count; i++) {
         const char *message = incident->beneath.items[i]->message;
-        if (message && !text_same(message, incident->call->message))
+        if (message && !text_same(message, incident->call->message) && !only_restates(message))
             say_evidence(inquiry, "the driver says \"%.*s\"", (int)strcspn(message, "\n"), message);
     }
     if (incident->call->site->function->guessed)

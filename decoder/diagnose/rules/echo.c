@@ -49,6 +49,54 @@ static void amend_ignored(struct inquiry *inquiry)
     }
 }
 
+/* The last of the application's own work to fail, unless a retry cured it. */
+static const struct incident *last_uncured(const struct process_analysis *subject)
+{
+    for (size_t i = subject->incidents.count; i-- > 0;) {
+        const struct incident *incident = subject->incidents.items[i];
+        if (!incident->absorbed && !incident->harmless && !incident->in_nccl &&
+            call_is_work(incident->call))
+            return incident->retried ? NULL : incident;
+    }
+    return NULL;
+}
+
+/* Whether the process issued no collective after that time. */
+static bool went_silent(const struct process *process, int64_t time_ns)
+{
+    for (size_t i = 0; i < process->collectives.operations.count; i++) {
+        if (process->collectives.operations.items[i].time_ns > time_ns)
+            return false;
+    }
+    return true;
+}
+
+static void amend_hang(struct inquiry *inquiry)
+{
+    if (inquiry->verdict->status != STATUS_HUNG || inquiry->finding->ranks.count == 0)
+        return;
+    for (size_t i = 0; i < inquiry->analysis->processes.count; i++) {
+        const struct process_analysis *subject = &inquiry->analysis->processes.items[i];
+        const struct process *process = subject->process;
+        if (process->ranks.count == 0 ||
+            process->ranks.items[0] != inquiry->finding->ranks.items[0])
+            continue;
+        const struct incident *incident = last_uncured(subject);
+        if (!incident || !went_silent(process, incident->time_ns))
+            return;
+        inquiry->process = process;
+        say_related(inquiry, "since its last collective, the rank at fault had failed in",
+                    incident->call);
+        say_evidence(inquiry, "%s went on after %s returned %s",
+                     words_process(inquiry->arena, subject->process), call_name(incident->call),
+                     words_code(inquiry->arena, incident->call));
+        say_fix(
+            inquiry, NULL, NULL,
+            "If the code catches that error and skips a step, make every rank skip it, or exit");
+        return;
+    }
+}
+
 static const struct rule rules[] = {
     {
         .id = "stale-last-error",
@@ -65,6 +113,13 @@ static const struct rule rules[] = {
         .description = "A failed allocation went unheeded, and the process then crashed or passed "
                        "on the null pointer. This adds to the finding for that first failure.",
         .amend = amend_ignored,
+    },
+    {
+        .id = "error-before-hang",
+        .title = "A rank catches an error, and the others wait for it",
+        .description = "One rank runs out of memory, skips the step, and so skips a collective. "
+                       "This adds that rank's last failure to the finding for the hang.",
+        .amend = amend_hang,
     },
 };
 RULE_FAMILY(echo, "Errors that come back", rules);

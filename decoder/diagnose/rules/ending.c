@@ -67,21 +67,26 @@ static void say_last_calls(struct inquiry *inquiry)
     const struct thread *thread = last_active_thread(process);
     if (!thread)
         return;
-    struct words calls = {0};
+    const struct call *list =
+        process->history.count ? process->history.items : thread->last_calls.items;
+    size_t count = process->history.count ? process->history.count : thread->last_calls.count;
+    const char *shown[LAST_CALLS_SHOWN];
+    size_t first = LAST_CALLS_SHOWN;
     const struct call *last = NULL;
-    for (size_t i = 0; i < thread->last_calls.count; i++) {
-        const struct call *call = &thread->last_calls.items[i];
-        if (call->depth > 0 || call->state == CALL_IN_FLIGHT)
+    while (count-- > 0 && first > 0) {
+        const struct call *call = &list[count];
+        if (call->thread != thread->id || call->depth > 0 || call->state == CALL_IN_FLIGHT ||
+            (last && (call->site->function->flags & API_GETTER)) ||
+            (process->exit_began_ns && call->time_ns > process->exit_began_ns))
             continue;
-        last = call;
-        *LIST_ADD(inquiry->arena, &calls.list) = words_call(inquiry->arena, call);
+        last = last ? last : call;
+        const char *words = words_call(inquiry->arena, call);
+        if (first == LAST_CALLS_SHOWN || !text_same(words, shown[first]))
+            shown[--first] = words;
     }
     if (!last)
         return;
-    if (calls.list.count > LAST_CALLS_SHOWN) {
-        calls.list.items += calls.list.count - LAST_CALLS_SHOWN;
-        calls.list.count = LAST_CALLS_SHOWN;
-    }
+    struct words calls = {.list = {.items = shown + first, .count = LAST_CALLS_SHOWN - first}};
     say_evidence(inquiry, "last calls: %s", words_join(inquiry->arena, &calls, ", then "));
     int64_t quiet = process_end_ns(process) - call_end_ns(last);
     if (quiet > SECOND_NS && !process_in_flight(process))

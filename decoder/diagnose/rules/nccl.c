@@ -152,12 +152,13 @@ static bool explain_unseen(struct inquiry *inquiry)
     bool no_pools = says(inquiry, "operation not supported") &&
                     call_sets_up_communicator(inquiry->call) &&
                     facts_nccl_version(inquiry->process) >= VERSION(2, 23, 0) &&
+                    facts_nccl_version(inquiry->process) < VERSION(2, 31, 0) &&
                     needs_attribute(inquiry, "memory_pools_supported") == 0;
     if (no_pools) {
         say_why(inquiry, CONFIDENCE_LIKELY,
                 "A CUDA call that was not traced failed inside NCCL, probably cudaMemPoolCreate: "
                 "this GPU has no "
-                "memory pools, and NCCL 2.23 and later always create one.");
+                "memory pools, and this NCCL always creates one.");
         needs_say_attribute(inquiry, "memory_pools_supported");
         say_fix(inquiry, NULL, NULL, "See tracedump rules vgpu-unified-memory-off");
     } else {

@@ -72,7 +72,7 @@ static const char *what_is_lost(const struct inquiry *inquiry)
 {
     if (wants_managed(inquiry))
         return "managed memory";
-    return inquiry->incident->in_nccl ? "memory pools, and NCCL 2.23 and later always create one"
+    return inquiry->incident->in_nccl ? "memory pools, and this NCCL always creates one"
                                       : "memory pools";
 }
 
@@ -84,6 +84,8 @@ static void fix_in_the_job(struct inquiry *inquiry)
     if (inquiry->incident->in_nccl) {
         say_fix(inquiry, WHO_IMAGE, "a framework built for a newer NCCL may not load with it",
                 "Run NCCL 2.22.3 or older, which creates no pool");
+        say_fix(inquiry, WHO_IMAGE, "CUDA graphs may still need a pool",
+                "Run NCCL 2.32.3, which creates none as it starts");
         if (inquiry->analysis->world_size <= 1)
             say_fix(inquiry, NULL, NULL,
                     "With one GPU, do without NCCL: a single-device strategy, or the gloo backend");
@@ -185,7 +187,7 @@ static const struct rule rules[] = {
         .title = "A vGPU with unified memory off has no memory pools",
         .description =
             "Memory pools and managed memory need unified memory, which a vGPU has only if the "
-            "hypervisor turns it on. NCCL 2.23 and later create a pool for every communicator, "
+            "hypervisor turns it on. NCCL 2.23 to 2.30 create a pool for every communicator, "
             "before choosing a transport, so no NCCL variable avoids the failure. Turning unified "
             "memory on ends live migration. NCCL 2.22.3 and older create no pool.",
         .apis = RULE_CUDA,

@@ -43,7 +43,7 @@ static bool explain_fork(struct inquiry *inquiry)
                 "This process was forked after its parent had started the driver, and CUDA cannot "
                 "be used in such a child.");
         say_evidence(inquiry, "its parent, process %u, had called %s", parent->pid,
-                     words_call(inquiry->arena, start));
+                     call_name(start));
         *LIST_ADD(inquiry->arena, &inquiry->finding->related) = (struct related_call){
             .how = "in a child forked after", .process = parent, .call = start};
     } else if (inquiry->process->parent_trace_id || inquiry->process->origin == ORIGIN_LOG) {

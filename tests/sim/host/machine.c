@@ -26,6 +26,7 @@ static const char *const replaced[] = {
     "/proc/net/",
     "/proc/sys/net",
     "/proc/sys/kernel/numa_balancing",
+    "/proc/sys/kernel/osrelease",
     "/proc/self/status",
     "/proc/self/uid_map",
     "/dev/nvidia",

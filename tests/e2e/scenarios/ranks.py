@@ -1,0 +1,136 @@
+"""NCCL's own errors, and which rank failed first."""
+
+from rig.scenarios import Scenario, fail, sim
+
+INIT = "ncclCommInitRankConfig"
+TWO = {"ranks": 2}
+ONE_GPU = TWO | {"env": {"LOCAL_RANK": 0}}
+BLIND = {"env": {"LIBTRACE_DISABLE": "static"}}
+
+SCENARIOS = [
+    Scenario(
+        "both-ranks-choose-one-gpu",
+        nccl="2.27.7 init,how=config",
+        options=ONE_GPU,
+        cause=(INIT, 5),
+        rule="duplicate-gpu",
+        ranks=[0, 1],
+        says=("both chose it", "cudaSetDevice"),
+        spares=("nccl-call-rejected",),
+    ),
+    Scenario(
+        "more-ranks-than-gpus",
+        nccl="2.32.3 init,how=config",
+        options=ONE_GPU | sim(DEVICES=1),
+        cause=(INIT, 5),
+        rule="duplicate-gpu",
+        says=("too few",),
+    ),
+    Scenario(
+        "one-gpu-and-nccl-crashes-over-it",
+        nccl="2.25.1 init",
+        options=ONE_GPU,
+        cause=(),
+        rule="duplicate-gpu",
+        ranks=[0, 1],
+    ),
+    Scenario(
+        "root-out-of-range",
+        steps="device join allocate:1 broadcast:3",
+        cause=("ncclBroadcast", 4),
+        rule="nccl-call-rejected",
+        says=("invalid root 3",),
+        spares=("duplicate-gpu", "nccl-ranks-disagree", "nvml-unavailable", "peer-lost"),
+    ),
+    Scenario(
+        "nccl-failure-and-exit-0",
+        steps="device ?join",
+        options=sim(PROFILE="vgpu"),
+        cause=("cudaMemPoolCreate", 801),
+        rule="vgpu-unified-memory-off",
+    ),
+    Scenario(
+        "nccl-failure-and-a-retry",
+        steps="device ?join join allocate:1 broadcast:0",
+        options=fail("cudaMemPoolCreate:999:1:1"),
+        status="ok",
+        survived=("degraded", "cudaMemPoolCreate", 999),
+    ),
+    Scenario(
+        "settings-differ",
+        nccl="2.25.1 init allreduce sync",
+        options=TWO | {"rank_env": {1: {"NCCL_MAX_NCHANNELS": 1, "NCCL_P2P_DISABLE": 1}}},
+        cause=("ncclAllReduce", 3),
+        rule="nccl-ranks-disagree",
+        says=("NCCL_P2P_DISABLE differs",),
+    ),
+    Scenario(
+        "nvml-does-not-start",
+        nccl="2.27.7 init,how=config",
+        options=TWO | fail("nvmlInit_v2:9"),
+        cause=("nvmlInit", 9),
+        rule="nvml-unavailable",
+    ),
+    Scenario(
+        "call-named-from-the-stack",
+        nccl="2.25.1 init,how=config",
+        options=BLIND | sim(PROFILE="vgpu"),
+        cause=("cudaMemPoolCreate", 801),
+        rule="vgpu-unified-memory-off",
+        says=("named from the stack", "init.cc:423"),
+        chain=[INIT, "cudaMemPoolCreate", "cuMemPoolCreate"],
+        spares=("nccl-cuda-call-unseen",),
+    ),
+    Scenario(
+        "call-not-seen-at-all",
+        nccl="2.25.1 init,how=config",
+        options=BLIND | fail("cudaMemPoolCreate:801", PROFILE="vgpu"),
+        cause=(INIT, 1),
+        rule="nccl-cuda-call-unseen",
+        says=("probably cudaMemPoolCreate",),
+    ),
+    Scenario(
+        "ipc-fails-after-its-probe-passed",
+        nccl="2.14.3 init",
+        options=TWO | {"rank_sim": {1: {"FAIL": "cudaIpcGetMemHandle:801:2"}}},
+        cause=("cudaIpcGetMemHandle", 801),
+        rule="ipc-unsupported",
+        ranks=[1],
+        says=("proxy thread", "NCCL_P2P_DISABLE=1"),
+        spares=("peer-lost",),
+    ),
+    Scenario(
+        "one-rank-faults-and-the-rest-are-stopped",
+        nccl="2.25.1 init allreduce,times=3 sync",
+        options={"ranks": 3, "rank_sim": {2: {"FAIL": "cudaHostAlloc:304"}}},
+        cause=("cudaHostAlloc", 304),
+        ranks=[2],
+    ),
+    Scenario(
+        "peer-exits-first",
+        nccl="2.14.3 init exit,only=1,code=7 sleep,ms=100 send,only=0",
+        options=TWO | {"grace": 5},
+        cause=(),
+        rule="exit-unexplained",
+        ranks=[1],
+        says=("status 7",),
+        spares=("peer-lost",),
+    ),
+    Scenario(
+        "peer-killed-first",
+        nccl="2.14.3 init kill,only=1,signal=9 sleep,ms=100 send,only=0",
+        options=TWO | {"grace": 5},
+        cause=(),
+        rule="process-died",
+        ranks=[1],
+        spares=("peer-lost",),
+    ),
+    Scenario(
+        "peer-left-no-trace",
+        nccl="2.14.3 init kill,only=1,signal=9 sleep,ms=100 send,only=0",
+        options=TWO | {"grace": 5, "rank_env": {1: {"LIBTRACE_DISABLE": 1}}},
+        cause=("ncclSend", 3),
+        rule="peer-lost",
+        says=("nothing from rank 1",),
+    ),
+]
