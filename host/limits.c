@@ -135,8 +135,8 @@ static void read_shm(const struct host_reader *reader)
     if (reader->root[0] && !(found && space.f_type == TMPFS_MAGIC)) {
         read_shm_mount(reader);
     } else if (found && space.f_blocks > 0) {
-        host_emit_number(reader, HOST_SHM_SIZE, (long long)(space.f_blocks * space.f_bsize));
-        host_emit_number(reader, HOST_SHM_FREE, (long long)(space.f_bavail * space.f_bsize));
+        host_emit_number(reader, HOST_SHM_SIZE, (long long)space.f_blocks * space.f_bsize);
+        host_emit_number(reader, HOST_SHM_FREE, (long long)space.f_bavail * space.f_bsize);
     }
 }
 

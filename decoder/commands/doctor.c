@@ -5,6 +5,7 @@
 
 #include "decoder/base/escape.h"
 #include "decoder/commands/commands.h"
+#include "decoder/commands/report.h"
 #include "decoder/doctor/doctor.h"
 #include "decoder/install/locate.h"
 #include "decoder/render/checkup.h"
@@ -22,7 +23,7 @@ static const struct command_option options[] = {
     {"probe", NULL, "also try each GPU's features, peer copies and NCCL", 0},
     {"timeout", "SECONDS", "how long each of the probe's tries may take (60)", 0},
     {"exit-zero", NULL, "exit with 0 even after warnings, as an init container may want", 0},
-    {"color", "WHEN", "auto, always or never", 0},
+    OPTION_COLOR,
     {0},
 };
 
@@ -71,8 +72,8 @@ int command_doctor(int argc, char **argv)
     if (limit_s < 1 || limit_s > LIMIT_MAX_S)
         return error_usage(usage.name, "--timeout takes 1 to %d seconds", LIMIT_MAX_S);
     struct page page;
-    if (!page_open(&page, stdout, arguments_get(&arguments, "color")))
-        return error_usage(usage.name, "--color takes auto, always or never");
+    if (!report_page(&arguments, stdout, &page))
+        return EXIT_USAGE;
     const char *root = arguments_get(&arguments, "root");
     if (root && !is_usable_root(root))
         return EXIT_USAGE;

@@ -100,10 +100,18 @@ void coverage_describe(const struct analysis *analysis, struct verdict *verdict)
     struct arena *arena = &verdict->arena;
     const struct job *job = analysis->job;
     struct tally tally = {.arena = arena};
-    for (size_t i = 0; i < job->processes.count; i++)
+    bool saw_a_job = false;
+    for (size_t i = 0; i < job->processes.count; i++) {
         count_process(&tally, job->processes.items[i]);
-    list_watched(&tally, verdict);
-    list_not_watched(&tally, verdict);
+        saw_a_job = saw_a_job || job->processes.items[i]->origin != ORIGIN_DOCTOR;
+    }
+    if (saw_a_job) {
+        list_watched(&tally, verdict);
+        list_not_watched(&tally, verdict);
+    } else {
+        *LIST_ADD(arena, &verdict->watched) = "the doctor's reports";
+        *LIST_ADD(arena, &verdict->not_watched) = "any job; what each doctor could not check";
+    }
 
     for (size_t i = 0; i < job->notes.count; i++)
         *LIST_ADD(arena, &verdict->notes) = job->notes.items[i];

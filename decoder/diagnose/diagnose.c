@@ -175,6 +175,8 @@ static int by_importance(const void *left, const void *right)
         return one->call ? -1 : 1;
     if (one->call && one->call->time_ns != other->call->time_ns)
         return one->call->time_ns < other->call->time_ns ? -1 : 1;
+    if (one->class == CLASS_DEGRADED && !one->call && !one->fixes.count != !other->fixes.count)
+        return one->fixes.count ? -1 : 1;
     return a->order < b->order ? -1 : 1;
 }
 

@@ -27,39 +27,78 @@ def spares(rule, text):
     return pytest.param(rule, text, marks=pytest.mark.spares(rule), id=rule)
 
 
-# fmt: off
 CAUSES = [
-    fires("cluster-library-missing",
-          f"all_reduce_perf: error while loading shared libraries: librccl.so.1: {NO_FILE}",
-          "-x LD_LIBRARY_PATH"),
-    fires("mpi-connection-refused",
-          "[gpu-a:4411] mca_btl_tcp: send() to socket failed: Connection refused (111)", "virbr0"),
+    fires(
+        "cluster-library-missing",
+        f"all_reduce_perf: error while loading shared libraries: librccl.so.1: {NO_FILE}",
+        "-x LD_LIBRARY_PATH",
+    ),
+    fires(
+        "mpi-connection-refused",
+        "[gpu-a:4411] mca_btl_tcp: send() to socket failed: Connection refused (111)",
+        "virbr0",
+    ),
     fires("perftest-memory-type", " Unsupported memory type", "--enable-rocm"),
     fires("perftest-rocm-device", "Couldn't initialize ROCm device", "tracedump doctor"),
     fires("perftest-connect", "Couldn't connect to 10.1.0.7:18515", "-p"),
     fires("perftest-queue-pair", "Unable to create QP.\nFailed to create QP.", "rping"),
     fires("perftest-completion", " Completion with error at client", "MTU 9000"),
-    fires("hip-no-device", "RuntimeError: HIP error: no ROCm-capable device is detected",
-          "video,render"),
-    fires("hip-ipc-either", warn("transport/p2p.cc:235", "hipIpcGetMemHandle failed : invalid "
-                                 "argument", RCCL), "iommu=pt"),
-    fires("memlock-limit", warn("misc/ibvwrap.cc:187", "Call to ibv_reg_mr_iova2 failed with error "
-                                "Cannot allocate memory"), "limits.conf"),
-    fires("nofile-limit", warn("misc/socket.cc:428", "Call to accept failed : Too many open files"),
-          "1048576"),
-    fires("verbs-dmabuf", warn("misc/ibvwrap.cc:288", "Call to ibv_reg_dmabuf_mr failed with error "
-                               "Operation not supported"), "NCCL_DMABUF_ENABLE=0"),
-    fires("completion-no-answer", warn("transport/net_ib.cc:1296", COMPLETION.format(12)),
-          "NCCL_IB_GID_INDEX"),
-    fires("shm-too-small", warn("include/shm.h:48", "Error while creating shared memory segment "
-                                "nccl-shm-recv-1c5d-0-1-0 (size 9637888)"), "--shm-size"),
+    fires(
+        "hip-no-device",
+        "RuntimeError: HIP error: no ROCm-capable device is detected",
+        "video,render",
+    ),
+    fires(
+        "hip-ipc-either",
+        warn("transport/p2p.cc:235", "hipIpcGetMemHandle failed : invalid argument", RCCL),
+        "iommu=pt",
+    ),
+    fires(
+        "memlock-limit",
+        warn(
+            "misc/ibvwrap.cc:187",
+            "Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory",
+        ),
+        "limits.conf",
+    ),
+    fires(
+        "nofile-limit",
+        warn("misc/socket.cc:428", "Call to accept failed : Too many open files"),
+        "1048576",
+    ),
+    fires(
+        "verbs-dmabuf",
+        warn(
+            "misc/ibvwrap.cc:288",
+            "Call to ibv_reg_dmabuf_mr failed with error Operation not supported",
+        ),
+        "NCCL_DMABUF_ENABLE=0",
+    ),
+    fires(
+        "completion-no-answer",
+        warn("transport/net_ib.cc:1296", COMPLETION.format(12)),
+        "NCCL_IB_GID_INDEX",
+    ),
+    fires(
+        "shm-too-small",
+        warn(
+            "include/shm.h:48",
+            "Error while creating shared memory segment nccl-shm-recv-1c5d-0-1-0 (size 9637888)",
+        ),
+        "--shm-size",
+    ),
     fires("nvidia-device-nodes", "Failed to initialize NVML: Unknown Error", "Recreate"),
 ]
 
 LOOK_ALIKES = [
-    spares("cluster-library-missing",
-           f"{NCCL}gpu-a:71:71 [0] NCCL INFO NET/Plugin : dlerror=librccl-net.so: {NO_FILE}"),
-    spares("cluster-library-missing", f"app: error while loading shared libraries: libGL.so.1: {NO_FILE}"),
+    spares(
+        "cluster-library-missing",
+        f"{NCCL}gpu-a:71:71 [0] NCCL INFO NET/Plugin : dlerror=librccl-net.so: {NO_FILE}",
+    ),
+    spares(
+        "cluster-library-missing",
+        f"app: error while loading shared libraries: libGL.so.1: {NO_FILE}",
+    ),
     spares("mpi-connection-refused", f"{NCCL}metrics: send failed: Connection refused"),
     spares("perftest-memory-type", f"{NCCL}Unsupported memory format, using the default"),
     spares("perftest-rocm-device", f"{NCCL}Couldn't initialize the profiler"),
@@ -67,12 +106,18 @@ LOOK_ALIKES = [
     spares("perftest-queue-pair", f"{NCCL}Failed to create the cache folder"),
     spares("perftest-completion", f"{NCCL}Completion with errors: 0 of 100"),
     spares("verbs-abi-mismatch", f"{NCCL}libibverbs: Warning: couldn't open config directory"),
-    spares("shm-too-small", warn("misc/shmutils.cc:114", "Error while attaching to shared memory "
-                                 "segment /dev/shm/nccl-x (size 0)")),
-    spares("nofile-limit", warn("misc/socket.cc:428", "Call to accept failed : Too many open files "
-                                "in system")),
+    spares(
+        "shm-too-small",
+        warn(
+            "misc/shmutils.cc:114",
+            "Error while attaching to shared memory segment /dev/shm/nccl-x (size 0)",
+        ),
+    ),
+    spares(
+        "nofile-limit",
+        warn("misc/socket.cc:428", "Call to accept failed : Too many open files in system"),
+    ),
 ]
-# fmt: on
 
 
 @pytest.mark.parametrize(("rule", "text", "advice"), CAUSES)

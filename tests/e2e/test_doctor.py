@@ -56,74 +56,155 @@ def alike(rule, change, said, env=None, vendor="nvidia"):
     )
 
 
-# fmt: off
 FAULTS = [
-    fault("host-nvidia-module", lambda h: h.remove("sys/module/nvidia", f"{LIBRARIES}/libcuda.so.1",
-                                                   "proc/driver"), GPU, "modprobe nvidia"),
-    fault("nvidia-device-nodes", lambda h: h.remove("dev/nvidia-uvm"), "uvm is missing",
-          "nvidia-modprobe"),
-    fault("nvidia-device-nodes", lambda h: h.chmod("dev/nvidiactl", BLOCKED), "blocked", "Recreate"),
+    fault(
+        "host-nvidia-module",
+        lambda h: h.remove("sys/module/nvidia", f"{LIBRARIES}/libcuda.so.1", "proc/driver"),
+        GPU,
+        "modprobe nvidia",
+    ),
+    fault(
+        "nvidia-device-nodes",
+        lambda h: h.remove("dev/nvidia-uvm"),
+        "uvm is missing",
+        "nvidia-modprobe",
+    ),
+    fault(
+        "nvidia-device-nodes", lambda h: h.chmod("dev/nvidiactl", BLOCKED), "blocked", "Recreate"
+    ),
     fault("host-libcuda", lambda h: h.remove(f"{LIBRARIES}/libcuda.so.1"), "not on", "compute"),
-    fault("host-libcuda", lambda h: h.write({"cuda/stubs/libcuda.so.1": ""}), "stub", "stubs",
-          {"LD_LIBRARY_PATH": "/nowhere:/cuda/stubs"}),
-    fault("host-libcuda", lambda h: h.libcuda("usr/local/cuda/compat", "535.54.03"), "535.54.03",
-          "compat", COMPAT),
-    fault("host-libcuda", lambda h: h.libcuda("usr/local/cuda/compat", "580.65.06")
-          .model("NVIDIA GeForce GTX 1650"), "580.65.06", "compat", COMPAT),
+    fault(
+        "host-libcuda",
+        lambda h: h.write({"cuda/stubs/libcuda.so.1": ""}),
+        "stub",
+        "stubs",
+        {"LD_LIBRARY_PATH": "/nowhere:/cuda/stubs"},
+    ),
+    fault(
+        "host-libcuda",
+        lambda h: h.libcuda("usr/local/cuda/compat", "535.54.03"),
+        "535.54.03",
+        "compat",
+        COMPAT,
+    ),
+    fault(
+        "host-libcuda",
+        lambda h: h.libcuda("usr/local/cuda/compat", "580.65.06").model("NVIDIA GeForce GTX 1650"),
+        "580.65.06",
+        "compat",
+        COMPAT,
+    ),
     fault("host-libcuda", lambda h: h.libcuda(LIBRARIES, "575.51.03"), "575.51.03", "Reboot"),
     fault("host-vgpu", lambda h: h.model("GRID A100D-80C"), "GRID A100D-80C", "enable_uvm=1"),
-    fault("amdgpu-not-loaded", lambda h: h.remove("sys/module/amdgpu", "dev/kfd"), GPU,
-          "modprobe amdgpu", vendor="amd"),
-    fault("amd-device-nodes", lambda h: h.chmod("dev/dri/renderD128", DENIED), "renderD* is denied",
-          "video,render", vendor="amd"),
+    fault(
+        "amdgpu-not-loaded",
+        lambda h: h.remove("sys/module/amdgpu", "dev/kfd"),
+        GPU,
+        "modprobe amdgpu",
+        vendor="amd",
+    ),
+    fault(
+        "amd-device-nodes",
+        lambda h: h.chmod("dev/dri/renderD128", DENIED),
+        "renderD* is denied",
+        "video,render",
+        vendor="amd",
+    ),
     fault("memlock-limit", lambda h: h.limits(memlock=8 << 20), "8 MiB", "limits.conf"),
     fault("nofile-limit", lambda h: h.limits(nofile=1024), "1024", "1048576"),
     fault("shm-too-small", lambda h: h.shm(64), "64 MiB", "--shm-size"),
     fault("host-iommu", lambda h: h.iommu("DMA-FQ"), "translating", "iommu=pt"),
     fault("host-acs", lambda h: h.acs(ROOT_PORT, 0x1D), GPU, "setpci"),
-    fault("host-pcie-link", lambda h: h.function(SWITCH, current_link_width=8),
-          f"x8 of x16 at {SWITCH}", "Reseat"),
-    fault("host-pcie-link", lambda h: h.function(NIC, current_link_speed="2.5 GT/s PCIe"),
-          "2.5 of 16 GT/s", "Reseat"),
-    fault("host-numa-balancing", lambda h: h.write({"proc/sys/kernel/numa_balancing": 1}), "= 1",
-          "numa_balancing=0"),
+    fault(
+        "host-pcie-link",
+        lambda h: h.function(SWITCH, current_link_width=8),
+        f"x8 of x16 at {SWITCH}",
+        "Reseat",
+    ),
+    fault(
+        "host-pcie-link",
+        lambda h: h.function(NIC, current_link_speed="2.5 GT/s PCIe"),
+        "2.5 of 16 GT/s",
+        "Reseat",
+    ),
+    fault(
+        "host-numa-balancing",
+        lambda h: h.write({"proc/sys/kernel/numa_balancing": 1}),
+        "= 1",
+        "numa_balancing=0",
+    ),
     fault("host-link", lambda h: h.interface("eth0", state="down"), "eth0 is down", "dmesg"),
     fault("host-link", lambda h: h.interface("eth0", changes=84), "84 times", "dmesg"),
-    fault("socket-interface", unchanged, "ib0 matches no", "every node",
-          {"NCCL_SOCKET_IFNAME": "ib0"}),
-    fault("socket-interface", unchanged, "=eth matches no", "every node",
-          {"NCCL_SOCKET_IFNAME": "=eth"}),
-    fault("socket-interface", lambda h: h.write({"etc/nccl.conf": "NCCL_SOCKET_IFNAME=^docker0"}),
-          "selects loopback", "add lo"),
+    fault(
+        "socket-interface", unchanged, "ib0 matches no", "every node", {"NCCL_SOCKET_IFNAME": "ib0"}
+    ),
+    fault(
+        "socket-interface",
+        unchanged,
+        "=eth matches no",
+        "every node",
+        {"NCCL_SOCKET_IFNAME": "=eth"},
+    ),
+    fault(
+        "socket-interface",
+        lambda h: h.write({"etc/nccl.conf": "NCCL_SOCKET_IFNAME=^docker0"}),
+        "selects loopback",
+        "add lo",
+    ),
     fault("host-mpi-interface", with_mpi, "docker0", "btl_tcp_if_exclude"),
     fault("host-firewall", lambda h: h.write({"etc/ufw/ufw.conf": "ENABLED=yes"}), "ufw", "Allow"),
     fault("host-rdma-driver", lambda h: h.remove("sys/class/infiniband"), NIC, "mlx5_ib"),
     fault("host-rdma-driver", lambda h: h.remove("dev/infiniband"), "missing", "/dev/infiniband"),
-    fault("host-rdma-driver", lambda h: h.remove(f"{LIBRARIES}/libibverbs.so.1"), "libibverbs",
-          "rdma-core"),
+    fault(
+        "host-rdma-driver",
+        lambda h: h.remove(f"{LIBRARIES}/libibverbs.so.1"),
+        "libibverbs",
+        "rdma-core",
+    ),
     fault("host-rdma-link", lambda h: h.port(1, **DOWN), "mlx5_1:1 is DOWN", "ibstat"),
     fault("host-rdma-link", lambda h: h.port(1, downed=31), "31 times", "ibstat"),
     fault("host-rdma-link", lambda h: h.port(0, errors=65535), "65535 errors", "cable"),
     fault("host-ib-hca", unchanged, "mlx5_0:2 matches no", "remove", {"NCCL_IB_HCA": "mlx5_0:2"}),
     fault("host-front-end-nic", lambda h: h.port(1, rate=25), "mlx5_1:1 (25 Gb/s)", "==mlx5_0:1"),
     fault("host-mtu", lambda h: h.interface("roce1"), "1500 on roce1", "9000"),
-    fault("host-shared-subnet", lambda h: h.interface("roce1", "10.0.0.0/24", mtu=9000),
-          "roce1 (10.0.0.0/24)", "arp_ignore=1"),
+    fault(
+        "host-shared-subnet",
+        lambda h: h.interface("roce1", "10.0.0.0/24", mtu=9000),
+        "roce1 (10.0.0.0/24)",
+        "arp_ignore=1",
+    ),
 ]
 
 LOOK_ALIKES = [
-    alike("host-nvidia-module", lambda h: h.remove("sys/module/nvidia").write(
-        {"proc/driver/nvidia/version": "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  "
-                                       "570.86.15  Release Build"}), "570.86.15"),
+    alike(
+        "host-nvidia-module",
+        lambda h: h.remove("sys/module/nvidia").write(
+            {
+                "proc/driver/nvidia/version": "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  "
+                "570.86.15  Release Build"
+            }
+        ),
+        "570.86.15",
+    ),
     alike("nvidia-device-nodes", unchanged, "can be opened"),
-    alike("host-libcuda", lambda h: h.libcuda("usr/local/cuda/compat", "580.65.06"), "compat", COMPAT),
-    alike("host-libcuda", lambda h: h.write({"cuda/stubs/libcuda.so": ""}), "matches",
-          {"LD_LIBRARY_PATH": "/cuda/stubs"}),
+    alike(
+        "host-libcuda", lambda h: h.libcuda("usr/local/cuda/compat", "580.65.06"), "compat", COMPAT
+    ),
+    alike(
+        "host-libcuda",
+        lambda h: h.write({"cuda/stubs/libcuda.so": ""}),
+        "matches",
+        {"LD_LIBRARY_PATH": "/cuda/stubs"},
+    ),
     alike("host-libcuda", lambda h: h.remove("etc/ld.so.cache", "usr/lib64"), "cannot be read"),
     alike("host-vgpu", lambda h: h.model("GRID K520"), "not a vGPU"),
     alike("amdgpu-not-loaded", unchanged, "is loaded", vendor="amd"),
-    alike("amd-device-nodes", lambda h: h.write({"dev/dri/renderD129": ""})
-          .chmod("dev/dri/renderD128", DENIED), "can be opened", vendor="amd"),
+    alike(
+        "amd-device-nodes",
+        lambda h: h.write({"dev/dri/renderD129": ""}).chmod("dev/dri/renderD128", DENIED),
+        "can be opened",
+        vendor="amd",
+    ),
     alike("memlock-limit", lambda h: h.limits(memlock=65536).status(CAP_IPC_LOCK), "CAP_IPC_LOCK"),
     alike("nofile-limit", lambda h: h.limits(nofile=65536), "65536"),
     alike("shm-too-small", lambda h: h.shm(8192), "8 GiB"),
@@ -133,24 +214,37 @@ LOOK_ALIKES = [
     alike("host-acs", lambda h: h.function(ROOT_PORT, config=bytes(64)), "takes root"),
     alike("host-pcie-link", lambda h: h.function(GPU, current_link_speed="2.5 GT/s"), "idle"),
     alike("host-pcie-link", lambda h: h.function(NIC, max_link_speed="32.0 GT/s"), "full speed"),
-    alike("host-pcie-link", lambda h: h.function(GPU, current_link_width=1,
-                                                 **{"power/runtime_status": "suspended"}), "asleep"),
+    alike(
+        "host-pcie-link",
+        lambda h: h.function(GPU, current_link_width=1, **{"power/runtime_status": "suspended"}),
+        "asleep",
+    ),
     alike("host-numa-balancing", unchanged, "off"),
     alike("host-link", lambda h: h.interface("eth1", state="down"), "eth0 (MTU 1500)"),
     alike("socket-interface", unchanged, "selects eth0", {"NCCL_SOCKET_IFNAME": "ib0,eth"}),
-    alike("socket-interface", lambda h: h.write({"etc/nccl.conf": "NCCL_SOCKET_IFNAME=lo"}),
-          "roce0 and roce1", {"NCCL_SOCKET_IFNAME": "^lo,eth"}),
+    alike(
+        "socket-interface",
+        lambda h: h.write({"etc/nccl.conf": "NCCL_SOCKET_IFNAME=lo"}),
+        "roce0 and roce1",
+        {"NCCL_SOCKET_IFNAME": "^lo,eth"},
+    ),
     alike("host-mpi-interface", with_mpi, "no Docker", {"OMPI_MCA_btl_tcp_if_include": "eth0"}),
     alike("host-firewall", lambda h: h.write({"etc/ufw/ufw.conf": "# yes\nENABLED=no"}), "nft"),
     alike("host-rdma-driver", lambda h: h.remove("sys/class/infiniband", "sys/bus/pci"), "use TCP"),
     alike("host-rdma-link", lambda h: h.port(2, **DOWN), "2 of 3"),
     alike("host-ib-hca", unchanged, "use: mlx5_1:1", {"NCCL_IB_HCA": "^=mlx5_0:1"}),
-    alike("host-front-end-nic", lambda h: h.port(2, rate=25), "400 Gb/s", {"NCCL_IB_HCA": "^mlx5_2"}),
+    alike(
+        "host-front-end-nic", lambda h: h.port(2, rate=25), "400 Gb/s", {"NCCL_IB_HCA": "^mlx5_2"}
+    ),
     alike("host-mtu", unchanged, "at least 9000"),
-    alike("host-shared-subnet", lambda h: h.interface("roce1", "10.0.0.0/24", mtu=9000, arp=(1, 2))
-          .interface("roce0", mtu=9000, arp=(2, 2)), "ARP set"),
+    alike(
+        "host-shared-subnet",
+        lambda h: h.interface("roce1", "10.0.0.0/24", mtu=9000, arp=(1, 2)).interface(
+            "roce0", mtu=9000, arp=(2, 2)
+        ),
+        "ARP set",
+    ),
 ]
-# fmt: on
 
 
 @pytest.mark.parametrize(("rule", "change", "value", "remedy", "env", "vendor"), FAULTS)
