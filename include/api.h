@@ -85,6 +85,7 @@ enum api_action {
     API_ACTION_OPEN_VERBS_DEVICE = 30,
     API_ACTION_GROUP_DISCARD = 31,     /* ends a group and launches none of it */
     API_ACTION_INSTANTIATE_GRAPH = 32, /* outputs a HANDLE that runs GRAPH */
+    API_ACTION_MODIFY_QUEUE_PAIR = 33,
 };
 
 enum api_role {

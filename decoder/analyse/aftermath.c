@@ -142,6 +142,7 @@ const struct call *process_in_flight(const struct process *process)
     for (size_t i = 0; i < process->threads.count; i++) {
         const struct thread *thread = &process->threads.items[i];
         if (thread->in_flight.count &&
+            !(thread->in_flight.items[0].site->function->flags & API_IDLES) &&
             (!newest || thread->in_flight.items[0].time_ns > newest->time_ns))
             newest = &thread->in_flight.items[0];
     }

@@ -52,6 +52,15 @@ static bool only_counts_devices(const struct incident *incident)
            !incident->in_nccl && words_match("*GetDeviceCount cuInit hipInit", call_name(call));
 }
 
+/* Flushed work is left out: closing a connection gives that too. */
+static bool is_broken_connection(const struct call *call)
+{
+    enum {
+        FLUSHED = 5
+    };
+    return call_library(call) == API_COMPLETION && call->code != FLUSHED;
+}
+
 static void class_as_survived(struct incident *incident)
 {
     const struct call *call = top_of(incident);
@@ -69,8 +78,8 @@ static void class_as_survived(struct incident *incident)
              call->enclosing.items[enclosing - 1]->function->library != API_NCCL)
         set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
                   "The runtime made this call for itself, and handled the error.");
-    else if (call_library(call) == API_NCCL || call_error_is_image(call) ||
-             call_error_is_startup(call) || call_error_is_sticky(call))
+    else if (call_library(call) == API_NCCL || is_broken_connection(call) ||
+             call_error_is_image(call) || call_error_is_startup(call) || call_error_is_sticky(call))
         set_class(incident, CLASS_DEGRADED, CONFIDENCE_LIKELY, "The process went on after it.");
     else if (incident->retried && incident->process->origin != ORIGIN_LOG)
         set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "A later try succeeded.");
@@ -125,6 +134,18 @@ static bool is_fatal_in_nccl(struct incident *incident)
            blame(incident, CONFIDENCE_CERTAIN, "NCCL never started.");
 }
 
+/* Ranks queue collectives ahead of the GPU, so only one well after the failure shows progress. */
+static bool communicated_later(const struct incident *incident)
+{
+    struct call_walk walk = {.process = incident->process};
+    for (const struct call *later; (later = call_walk_next(&walk));) {
+        if (later->time_ns - incident->time_ns > SOON_NS && call_succeeded(later) &&
+            call_communicates(later))
+            return true;
+    }
+    return false;
+}
+
 /* Inside an NCCL call that never returned, or on one of its threads with no call to report it. */
 static bool stopped_nccl(struct incident *incident)
 {
@@ -133,6 +154,9 @@ static bool stopped_nccl(struct incident *incident)
     bool stuck = process->ending == ENDING_ALIVE && process->stall_ns &&
                  since >= process->stall_ns && process_in_flight(process);
     bool ended = process_ended_badly(process) || process->ending == ENDING_UNKNOWN;
+    if (is_broken_connection(incident->call) && (ended || process->ending == ENDING_ALIVE) &&
+        !communicated_later(incident))
+        return blame(incident, CONFIDENCE_LIKELY, "A queue pair never recovers from this error.");
     if (incident->after.moved_on || !(stuck || ended))
         return false;
     const char *reason = incident->outer ? "The NCCL call that it was part of never returned."
@@ -309,6 +333,13 @@ static bool is_independent(const struct incident *incident, const struct inciden
            !incident->in_nccl && call_library(incident->call) != API_NCCL;
 }
 
+/* NCCL's proxy connects its channels side by side, and goes on to the next after one has failed. */
+static bool on_another_channel(const struct incident *incident, const struct incident *cause)
+{
+    return incident->on_nccl_thread && cause->on_nccl_thread &&
+           cause->time_ns - incident->time_ns < SOON_NS;
+}
+
 static void class_around(struct process_analysis *subject, const struct incident *seen,
                          const struct incident *cause)
 {
@@ -322,7 +353,8 @@ static void class_around(struct process_analysis *subject, const struct incident
         if (later)
             set_class(incident, CLASS_CONSEQUENCE, CONFIDENCE_LIKELY,
                       "It followed the failure that the process did not survive.");
-        else if (incident->call->code == cause->call->code && !incident->after.worked &&
+        else if (incident->call->code == cause->call->code &&
+                 (!incident->after.worked || on_another_channel(incident, cause)) &&
                  (text_same(call_name(incident->call), call_name(cause->call)) ||
                   call_error_is_startup(incident->call)))
             set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,

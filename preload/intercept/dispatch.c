@@ -8,6 +8,7 @@
 #include "preload/intercept/entries.h"
 #include "preload/intercept/getproc.h"
 #include "preload/intercept/static_runtime.h"
+#include "preload/intercept/verbs.h"
 #include "preload/record/inject.h"
 #include "preload/record/record.h"
 #include "preload/record/sites.h"
@@ -145,6 +146,8 @@ HOT_INLINE void leave_recorded(struct thread *thread, struct call *call)
     record_return(thread, call, error);
     if (unlikely(call->function->action == API_ACTION_GET_PROC))
         getproc_wrap_result(call);
+    if (unlikely(call->function->library == API_VERBS))
+        verbs_observe(call);
     *thread->errno_place = error;
     threads_set_busy(thread, false);
 }

@@ -1,4 +1,5 @@
 #include "preload/record/alarm.h"
+#include "preload/verbs/abi.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -56,6 +57,8 @@ bool alarm_looks_fatal(const struct call *call, uint64_t code)
         return false;
     if (function->library == API_NCCL)
         return true;
+    if (function->library == API_COMPLETION)
+        return code != VERBS_STATUS_FLUSHED; /* which closing a connection gives too */
     return function_has_cuda_codes(function) &&
            (is_sticky(code) || (function->action == API_ACTION_LAUNCH && code != UNLOADING));
 }
@@ -108,8 +111,7 @@ static void describe(const struct remembered *failed, char *text)
 {
     const struct function *function = failed->function;
     int32_t code = (int32_t)failed->call.code;
-    const char *code_name =
-        function->library == API_VERBS ? "errno" : api_code_name(function->library, code);
+    const char *code_name = api_code_name(function->library, code);
     const struct stored_frame *frame = sites_stack(failed->call.site);
     const struct module *module = caller_of(failed->call.site);
     const char *caller = frame ? naming_find(frame->location) : NULL;

@@ -141,16 +141,23 @@ static bool may_lack_kernel_code(const struct call *call)
             code == UNSUPPORTED_PTX || code == SYMBOL_NOT_FOUND);
 }
 
+/* Their causes are in the survey, and the process may exit before the helper has finished one. */
+static bool points_at_host(const struct call *call)
+{
+    enum api_library library = call->function->library;
+    return library == API_VERBS || library == API_COMPLETION || library == API_HIP;
+}
+
 void context_new_failure(const struct call *call, bool looks_fatal)
 {
-    static PER_TRACE bool surveyed;
+    static PER_TRACE bool surveyed, surveyed_early;
     facts_refresh();
     if (may_lack_kernel_code(call))
         facts_architectures(kernels_module(call)
                                 ?: modules_containing((const void *)call_stack(call)[-1]));
     if (looks_fatal)
         store_all_modules();
-    if (looks_fatal && !SWAP(surveyed, true))
+    if (looks_fatal ? !SWAP(surveyed, true) : points_at_host(call) && !SWAP(surveyed_early, true))
         facts_survey();
 }
 

@@ -10,6 +10,7 @@ $(SIM_HOST)/libmachine.so: tests/sim/host/machine.c
 $(SIM_HOST)/libibverbs.so.1: $(addprefix tests/sim/host/,verbs.c verbs.map) $(SIM_CORE) \
                              | $(BUILD)/setup/test
 	$(SIM_OVER_CORE) -Wl,--version-script,$(filter %.map,$^)
+	@ln -sf $(@F) $(@D)/libibverbs.so
 
 $(SIM_HOST)/libamdhip64.so.6: $(addprefix tests/sim/host/,hip.c hip.h hip.map) $(SIM_CORE)
 	$(SIM_OVER_CORE) -Wl,--version-script,$(filter %.map,$^)

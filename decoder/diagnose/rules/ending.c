@@ -59,7 +59,8 @@ static void say_last_calls(struct inquiry *inquiry)
     for (size_t i = 0; i < process->threads.count; i++) {
         const struct thread *thread = &process->threads.items[i];
         for (size_t depth = 0; depth < thread->in_flight.count; depth++) {
-            if (inquiry->finding->related.count < LAST_CALLS_SHOWN)
+            if (inquiry->finding->related.count < LAST_CALLS_SHOWN &&
+                !(thread->in_flight.items[depth].site->function->flags & API_IDLES))
                 say_related(inquiry, depth ? "and within that" : "still in flight:",
                             &thread->in_flight.items[depth]);
         }

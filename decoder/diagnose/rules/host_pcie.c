@@ -69,6 +69,8 @@ static enum check_result check_acs(struct inquiry *inquiry)
 static enum check_result check_links(struct inquiry *inquiry)
 {
     const struct process *process = inquiry->process;
+    if (!checks_want_peers(inquiry))
+        return CHECK_NOT_APPLICABLE;
     struct words devices = machine_items(inquiry->arena, process, HOST_PCI);
     struct words downgraded = {0};
     size_t read = 0;

@@ -1,13 +1,16 @@
-/* A simulated libibverbs with one RoCE port, whose sends complete at once. It obeys the real
- * memlock limit. SIM_FAIL takes errno values here, and "completion:STATUS" fails a completion. */
+/* A simulated libibverbs with one RoCE port, whose sends complete at once. With SIM_MEMLOCK=1 it
+ * obeys the real memlock limit. SIM_FAIL takes errno values here, and "completion:STATUS" fails a
+ * completion. */
 #include "tests/sim/core/core.h"
 
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #undef ibv_reg_mr
+#undef ibv_query_port
 
 #define QUEUE_DEPTH 256
 #define ENTRY_BYTES 64
@@ -27,7 +30,7 @@ static int pin(size_t bytes)
     static size_t pinned;
     struct rlimit limit;
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (pinned + bytes > limit.rlim_cur)
+    if (sim_number("SIM_MEMLOCK", 0) && pinned + bytes > limit.rlim_cur)
         return ENOMEM;
     pinned += bytes;
     return 0;
@@ -149,6 +152,60 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
         qp->state = attr->qp_state;
     return error;
 }
+
+/* The rest is what stock NCCL needs besides. */
+
+const char *ibv_get_device_name(struct ibv_device *named)
+{
+    return named->name;
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attributes)
+{
+    *attributes = (struct ibv_device_attr){.phys_port_cnt = 1, .max_qp = QUEUE_DEPTH};
+    return 0;
+}
+
+int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv_port_attr *compat)
+{
+    struct ibv_port_attr *attributes = (struct ibv_port_attr *)compat;
+    attributes->state = IBV_PORT_ACTIVE;
+    attributes->link_layer = IBV_LINK_LAYER_ETHERNET;
+    attributes->active_mtu = IBV_MTU_4096;
+    attributes->active_speed = attributes->active_width = 2;
+    attributes->gid_tbl_len = 1;
+    return 0;
+}
+
+int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid)
+{
+    *gid = (union ibv_gid){.raw = {[10] = 0xff, 0xff, 10, 0, 0, 1}};
+    return 0;
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+    for (;;)
+        pause();
+}
+
+int succeed(void)
+{
+    return 0;
+}
+
+#define SUCCEEDS(name)                                                                             \
+    __asm__(".globl " #name "; .type " #name ", @function; .set " #name ", succeed")
+SUCCEEDS(ibv_free_device_list);
+SUCCEEDS(ibv_close_device);
+SUCCEEDS(ibv_ack_async_event);
+SUCCEEDS(ibv_query_qp);
+SUCCEEDS(ibv_dealloc_pd);
+SUCCEEDS(ibv_dereg_mr);
+SUCCEEDS(ibv_destroy_cq);
+SUCCEEDS(ibv_destroy_qp);
+SUCCEEDS(ibv_fork_init);
+SUCCEEDS(ibv_event_type_str);
 
 /* The first ABI has the same name and another layout, so its callers must get this one. */
 __asm__(".symver open_device_1_0, ibv_open_device@IBVERBS_1.0");

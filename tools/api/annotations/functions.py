@@ -69,7 +69,7 @@ FLAGS = {
         r"ibv_(open_device|modify_qp)",
     ],
     "PASSIVE": [
-        r"(cu|hip)GetProcAddress",
+        r"cuGetProcAddress",  # HIP's starts the runtime, and fails if there is no device
         r"__(cuda|hip)RegisterFunction",
     ],
     "IDLES": [r"ibv_get_(async|cq)_event|nvml(System)?EventSetWait"],
@@ -167,4 +167,5 @@ ACTIONS: list[tuple[str, str, dict[str, str]]] = [
     (r"ncclGroupSimulateEnd", "GROUP_DISCARD", {}),
     (r"ncclCommGetAsyncError", "ASYNC_ERROR", {"ASYNC_RESULT": "asyncError"}),
     (r"ibv_open_device", "OPEN_VERBS_DEVICE", {}),
+    (r"ibv_modify_qp", "MODIFY_QUEUE_PAIR", {}),
 ]
