@@ -1,0 +1,99 @@
+"""What tracing costs real PyTorch on the simulator, where only the host's time counts."""
+
+import json
+import os
+import shutil
+import statistics
+import struct
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bench.measure import TRACEDUMP, in_turn, json_of, ratios, report
+from rig.launcher import TRAIN, Launcher
+
+ROUNDS = 15
+STEPS = 600
+WARM_UP = 50
+
+# Of include/format.h: where the header has chunk_size and chunk_count, the directory and its kinds.
+CHUNK_FIELDS, DIRECTORY, LIVE, RING = 24, 512, 3, 4
+
+FIRST_OPERATOR = """
+import time
+began = time.perf_counter()
+import torch
+torch.ones(1, device="cuda") + 1
+print(time.perf_counter() - began)
+"""
+
+# The trace file's own pages are left out of what the process holds.
+MEMORY = """
+import re, runpy, sys
+sys.argv = sys.argv[1:]
+runpy.run_path(sys.argv[0], run_name="__main__")
+maps = re.findall(r"^\\w+-\\w+ (.*)\\n(?:.*\\n)*?Rss: *(\\d+)", open("/proc/self/smaps").read(), re.M)
+print(sum(int(kib) for name, kib in maps if not name.endswith(".trace")))
+"""
+
+
+def last_line(job: Any, script: str | Path, *arguments: object, traced: bool) -> str:
+    traces = job.folder / "traces"
+    shutil.rmtree(traces, ignore_errors=True)
+    env = {"LIBTRACE_QUIET": 1, "PYTHONHASHSEED": 0}
+    run = job.torch(script, *arguments, traced=traced, traces=traces, env=env, timeout=600)
+    return str(run.succeeded().output.splitlines()[-1])
+
+
+def step_ms(job: Any, traced: bool) -> float:
+    """The mean, since compression comes in bursts."""
+    result = json.loads(last_line(job, TRAIN, "--steps", STEPS, traced=traced))
+    return 1000 * float(statistics.fmean(result["step_seconds"][WARM_UP:]))
+
+
+def ring_bytes_per_call(traces: Path) -> float:
+    (file,) = traces.iterdir()
+    data = file.read_bytes()
+    size, count = struct.unpack_from("<II", data, CHUNK_FIELDS)
+    used = live_calls = 0
+    for index, kind in enumerate(data[DIRECTORY : DIRECTORY + count]):
+        if kind == RING:
+            used += struct.unpack_from("<4xI", data, index * size)[0]
+        elif kind == LIVE:
+            live_calls += struct.unpack_from("<32xQ", data, index * size)[0] >> 24
+    stats = json_of([TRACEDUMP, "stats", "--json", traces])
+    if stats["lost_calls"]:
+        raise RuntimeError("calls were lost")
+    calls = sum(row["count"] for row in stats["functions"])
+    report("Calls a step", [calls / STEPS], digits=0)
+    return float(used / (calls - live_calls))
+
+
+def main() -> None:
+    # One core for the job and the shim's thread, so that compression counts.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as name:
+        job = Launcher(Path(name))
+        step_ms(job, traced=True)
+        report("Bytes a call in the ring", [ring_bytes_per_call(job.folder / "traces")], 2)
+
+        steps = in_turn({"on": lambda: step_ms(job, True), "off": lambda: step_ms(job, False)}, ROUNDS)
+        report("Transformer step untraced, ms", steps["off"])
+        report("Transformer step, traced / untraced", ratios(steps["on"], steps["off"]), 1.05, 3)
+
+        starts = in_turn(
+            {
+                "on": lambda: float(last_line(job, FIRST_OPERATOR, traced=True)),
+                "off": lambda: float(last_line(job, FIRST_OPERATOR, traced=False)),
+            },
+            ROUNDS,
+        )
+        report("import torch and one operator, traced / untraced", ratios(starts["on"], starts["off"]), 1.03, 3)
+
+        for count in (STEPS, 10 * STEPS):
+            on, off = (int(last_line(job, MEMORY, TRAIN, "--steps", count, traced=traced)) for traced in (True, False))
+            report(f"MiB beyond the trace file, {count} steps", [(on - off) / 1024], 16, 1)
+
+
+if __name__ == "__main__":
+    main()
