@@ -6,7 +6,7 @@
 const void *call_value_place(const struct call *call, const struct value_plan *value)
 {
     if (value->source == API_FROM_ARGUMENT)
-        return (const void *)((uintptr_t)call + value->word + value->offset);
+        return (const void *)((uintptr_t)call + value->word);
     uintptr_t pointer = call_word(call, value->word);
     const void *place = (const void *)(pointer + value->offset);
     if (call_stack_holds(call, (uintptr_t)place, value->size))

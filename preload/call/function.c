@@ -78,19 +78,32 @@ static struct function *allocate(const struct api_function *row, const char *nam
         .name = name,
         .api_values = &api_values[row->first_value],
     };
-    bool has_action = function_reads_last_error(function) ? config()->injection_count > 0
-                                                          : row->action != API_ACTION_NONE;
+    bool has_action = function_reads_last_error(function)
+                          ? config()->injection_count > 0
+                          : row->action != API_ACTION_NONE && row->action != API_ACTION_LAUNCH;
     function->observed = has_action || function->injection || row->library == API_NCCL ||
                          (row->flags & API_MILESTONE);
     return function;
 }
 
+static enum value_method choose_method(const struct api_value *value)
+{
+    bool in_frame = value->source == API_FROM_ARGUMENT;
+    if (value->kind == API_KIND_KERNEL)
+        return in_frame ? VALUE_KERNEL_IN_FRAME : VALUE_OTHER;
+    if (value->kind == API_KIND_STRING || value->kind == API_KIND_DIGEST)
+        return VALUE_OTHER;
+    if (value->size == sizeof(uint32_t))
+        return in_frame ? VALUE_INT_IN_FRAME : VALUE_INT_POINTED_TO;
+    return in_frame && value->size == sizeof(uint64_t) ? VALUE_WORD_IN_FRAME : VALUE_OTHER;
+}
+
 static struct value_plan plan_value(const struct api_value *value)
 {
     struct value_plan plan = {
-        .mask = value->size < 8 ? (1ull << 8 * value->size) - 1 : UINT64_MAX,
         .offset = value->offset,
         .size = value->size,
+        .method = choose_method(value),
         .kind = value->kind,
         .source = value->source,
         .role = value->role,
@@ -101,11 +114,10 @@ static struct value_plan plan_value(const struct api_value *value)
         plan.word = CALL_VECTORS + 16 * (value->slot - API_SLOT_FLOAT);
     else
         plan.word = CALL_INTEGERS + 8 * value->slot;
-    if (value->kind == API_KIND_STRING || value->kind == API_KIND_DIGEST ||
-        value->kind == API_KIND_KERNEL)
-        plan.method = VALUE_IRREGULAR;
-    else
-        plan.method = value->source == API_FROM_ARGUMENT ? VALUE_IN_FRAME : VALUE_POINTED_TO;
+    if (value->source == API_FROM_ARGUMENT) {
+        plan.word += plan.offset;
+        plan.offset = 0;
+    }
     return plan;
 }
 

@@ -4,16 +4,19 @@
 #include "include/api.h"
 #include "preload/base/system.h"
 
+/* The common kinds of value have a short way of their own. An int is any number of four bytes. */
 enum value_method {
-    VALUE_IN_FRAME, /* a number among the saved arguments */
-    VALUE_POINTED_TO,
-    VALUE_IRREGULAR, /* a string, a digest or a kernel */
+    VALUE_INT_IN_FRAME, /* among the saved arguments */
+    VALUE_WORD_IN_FRAME,
+    VALUE_KERNEL_IN_FRAME,
+    VALUE_INT_POINTED_TO,
+    VALUE_OTHER,
 };
 
 struct value_plan {
-    uint64_t mask; /* of its size */
-    uint16_t word; /* where its argument word is, in bytes from the struct call */
-    uint16_t offset;
+
+    uint16_t word;   /* where its argument word is, in bytes from the struct call */
+    uint16_t offset; /* from where that points; 0 if it is the value itself */
     uint8_t method, size, kind, source, role;
 };
 

@@ -125,7 +125,8 @@ bool dispatch_enter(struct call *call, uint32_t entry)
                  thread->unloads != __atomic_load_n(&modules_unloads, __ATOMIC_RELAXED)))
         return enter_slowly(call, entry);
     threads_set_busy(thread, true);
-    const struct call_site *site = stack_cache_find(thread->stacks, entry, call_stack(call));
+    const struct call_site *site =
+        stack_cache_find(thread->stacks, threads_stack_key(thread, entry), call_stack(call));
     if (unlikely(!site)) {
         threads_set_busy(thread, false);
         return enter_slowly(call, entry);

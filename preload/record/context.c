@@ -40,11 +40,6 @@ uint32_t context_python_stack(struct thread *thread, enum kept_room room)
     return request.id;
 }
 
-uint32_t context_kernel(const struct call *call, uint64_t handle)
-{
-    return kernels_id(call, (const void *)handle);
-}
-
 void context_register_kernel(const struct call *call)
 {
     kernels_note_registration(call);

@@ -7,7 +7,7 @@
 
 /* On the job's own stack, so they must be small and quick. */
 uint32_t context_python_stack(struct thread *thread, enum kept_room room);
-uint32_t context_kernel(const struct call *call, uint64_t handle);
+
 void context_before_call(const struct call *call); /* for observed functions */
 void context_after_call(const struct call *call);
 void context_register_kernel(const struct call *call); /* there may be no trace, and no thread */

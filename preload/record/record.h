@@ -54,8 +54,8 @@ HOT_INLINE void record_entry(struct thread *thread, struct call *call, const str
         out = varint_put(out, call->python);
     out = values_put_inputs(call, out);
     call->time = call->end_time = stream->time;
-    stream->open[stream->depth] =
-        (struct open_call){call, function, stream->time, stream->ordinal++, site->id, call->python};
+    stream->open[stream->depth] = (struct open_call){
+        call, function, stream->time, stream->ordinal++, site->id, call->python, site->serial};
     STORE(stream->depth, stream->depth + 1);
     stream->calls += 1ull << TRACE_PROGRESS_SHIFT;
     stream_publish(stream, out);
@@ -70,7 +70,11 @@ HOT_INLINE void record_write_return(struct stream *stream, struct call *call)
     uint8_t *out = stream->cursor;
     if (!stream->entered) /* other events have come between */
         out = stream_end_repeats(stream, out);
-    out = stream_put_event(out, TRACE_RETURN, call->flags);
+    /* The usual flags are a constant, which spares the arithmetic. */
+    if (likely(call->flags == TRACE_CALL_HAS_OUTPUTS))
+        out = stream_put_event(out, TRACE_RETURN, TRACE_CALL_HAS_OUTPUTS);
+    else
+        out = stream_put_event(out, TRACE_RETURN, call->flags);
     if (unlikely(call->flags & TRACE_CALL_HAS_CODE))
         out = varint_put(out, call->code);
     if (!is_getter) {

@@ -199,6 +199,15 @@ static bool may_unwind(struct thread *thread, uint64_t now)
     return thread->unwinding_debt_ns < UNWINDING_BURST_NS;
 }
 
+/* A nested call is keyed by the node of the call around it, whose stack cannot have changed. */
+static size_t slots_to_check(const struct stream *stream, const struct unwound_stack *stack)
+{
+    const struct open_call *outer = stream->depth ? &stream->open[stream->depth - 1] : NULL;
+    bool is_within = outer && outer->serial && stack->nesting &&
+                     stack->thunk_frame == (uintptr_t)outer->call + CALL_SIZE;
+    return is_within ? stack->slots_within_thunk : stack->slot_count;
+}
+
 struct call_site sites_resolve(struct thread *thread, const struct call *call, uint32_t entry)
 {
     struct unwound_stack stack;
@@ -221,8 +230,10 @@ struct call_site sites_resolve(struct thread *thread, const struct call *call, u
     /* A generous copy may reach past the frames, into memory that is gone by the next call. */
     bool copy_is_safe =
         !call->has_guessed_words || call->stack_words * sizeof(uintptr_t) <= stack.extent;
-    if (site.id && in_full && copy_is_safe && entry != SITES_NO_ENTRY && !modules_are_unloading())
-        stack_cache_add(thread->stacks, entry, call_stack(call), &stack, &site);
+    if (site.id && in_full && stack.cacheable && copy_is_safe && entry != SITES_NO_ENTRY &&
+        !modules_are_unloading())
+        stack_cache_add(thread->stacks, threads_stack_key(thread, entry), call_stack(call),
+                        stack.slots, slots_to_check(&thread->stream, &stack), &site);
     return site;
 }
 

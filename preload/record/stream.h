@@ -13,6 +13,7 @@ struct open_call {
     const struct function *function;
     uint64_t time, ordinal;
     uint32_t site, python;
+    uint32_t serial; /* of its node in the stack cache */
 };
 
 struct stream {

@@ -55,6 +55,13 @@ void threads_run_aside(struct thread *thread, void (*work)(void *), void *argume
 /* The list of all, linked by `next`; those not `recording` are to be skipped. */
 struct thread *threads_first(void);
 
+/* What a call of this entry is known by in the thread's stack cache. */
+HOT_INLINE uint64_t threads_stack_key(const struct thread *thread, uint32_t entry)
+{
+    const struct stream *stream = &thread->stream;
+    return (uint64_t)(stream->depth ? stream->open[stream->depth - 1].serial : 0) << 32 | entry;
+}
+
 /* Keeps the compiler from moving the thread's state across a change of `busy`. */
 HOT_INLINE void threads_set_busy(struct thread *thread, bool busy)
 {

@@ -1,7 +1,6 @@
 #include "preload/record/values.h"
 
 #include "preload/base/memory.h"
-#include "preload/record/context.h"
 
 static uint8_t *put_string(const char *text, uint8_t *out)
 {
@@ -19,6 +18,6 @@ uint8_t *values_put_any(const struct call *call, const struct value_plan *value,
     if (value->kind == API_KIND_STRING)
         return put_string((const char *)number, out);
     if (value->kind == API_KIND_KERNEL)
-        number = context_kernel(call, number);
+        number = kernels_id(call, (const void *)number);
     return varint_put(out, number);
 }

@@ -3,24 +3,26 @@
 
 #include "include/varint.h"
 #include "preload/call/call.h"
+#include "preload/record/kernels.h"
 
 uint8_t *values_put_any(const struct call *call, const struct value_plan *value, uint8_t *out);
 
 HOT_INLINE uint8_t *values_put(const struct call *call, const struct value_plan *value,
                                size_t count, uint8_t *out)
 {
-    for (; count; count--, value++) {
-        if (likely(value->method == VALUE_IN_FRAME)) {
-            out = varint_put(out, call_word(call, value->word + value->offset) & value->mask);
-            continue;
-        }
-        /* Most others are an int among the caller's variables. */
+    for (const struct value_plan *end = value + count; value != end; value++) {
+        uint64_t word = call_word(call, value->word);
         uint32_t number;
-        uintptr_t address = call_word(call, value->word) + value->offset;
-        if (value->method == VALUE_POINTED_TO && value->size == sizeof number &&
-            call_stack_holds(call, address, sizeof number)) {
-            memcpy(&number, (const void *)address, sizeof number);
+        if (likely(value->method == VALUE_INT_IN_FRAME)) {
+            out = varint_put(out, (uint32_t)word);
+        } else if (value->method == VALUE_WORD_IN_FRAME) {
+            out = varint_put(out, word);
+        } else if (value->method == VALUE_INT_POINTED_TO &&
+                   call_stack_holds(call, word + value->offset, sizeof number)) {
+            memcpy(&number, (const void *)(word + value->offset), sizeof number);
             out = varint_put(out, number);
+        } else if (value->method == VALUE_KERNEL_IN_FRAME) {
+            out = varint_put(out, kernels_id(call, (const void *)word));
         } else {
             out = values_put_any(call, value, out);
         }

@@ -10,6 +10,8 @@
 
 enum {
     LEVEL = 1,
+    HURRIED_LEVEL = -30, /* several times faster, and better than dropping calls */
+
     INPUT_SIZE = 256 << 10,
     BLOCKS_PER_FRAME = 64
 };
@@ -38,7 +40,7 @@ static bool prepare(void)
     ring.zstd = ZSTD_initStaticCCtx(memory, context_size);
     if (!ring.zstd)
         return false;
-    ZSTD_CCtx_setParameter(ring.zstd, ZSTD_c_compressionLevel, LEVEL);
+
     ZSTD_CCtx_setParameter(ring.zstd, ZSTD_c_checksumFlag, 1);
     return true;
 }
@@ -73,6 +75,8 @@ static bool append_frame(const uint8_t *frame, size_t size, uint64_t calls)
 static bool store(size_t size, uint64_t calls)
 {
     struct trace_frame header = {.size = (uint32_t)size};
+    ZSTD_CCtx_setParameter(ring.zstd, ZSTD_c_compressionLevel,
+                           blocks_are_backing_up() ? HURRIED_LEVEL : LEVEL);
     size_t compressed = ZSTD_compress2(ring.zstd, ring.output + sizeof header,
                                        ring.output_size - sizeof header, ring.input, size);
     if (ZSTD_isError(compressed))

@@ -13,10 +13,12 @@ void stack_cache_clear(struct stack_cache *cache)
 {
     if (cache->granted > GRANT_WORDS)
         ADD(shared_granted, GRANT_WORDS - cache->granted);
+    uint32_t last_serial = cache->last_serial;
     if (cache->used)
         system_clear_pages(cache, offsetof(struct stack_cache, nodes) +
                                       cache->used * sizeof *cache->nodes);
     cache->granted = 0;
+    cache->last_serial = last_serial;
 }
 
 static bool make_room(struct stack_cache *cache, size_t words)
@@ -33,62 +35,71 @@ static bool make_room(struct stack_cache *cache, size_t words)
     return true;
 }
 
-/* Where a look-up of the stack ends, and how many of its slots were checked on the way there. */
-struct dead_end {
-    uint32_t *bucket;
-    uintptr_t owner;
-    uint32_t index;
-    const uintptr_t *slot;
-    size_t checked;
-};
-
-static bool find_dead_end(struct stack_cache *cache, const struct unwound_stack *unwound,
-                          struct dead_end *end)
+/* How many of `slots` the node's checks go over, in their order, before its look-up branches off.
+ */
+static size_t count_checked(const struct stack_node *node, const uintptr_t *base,
+                            const uintptr_t *branch, const uintptr_t *const *slots, size_t count)
 {
-    bool in_step = true;
-    while (*(end->bucket = stack_cache_bucket(cache, end->owner, end->index, *end->slot))) {
-        const struct stack_node *node =
-            (const struct stack_node *)(cache->nodes + *end->bucket - 1);
-        const uintptr_t *at = end->slot;
-        end->index = stack_node_check(node, &end->slot);
-        if (end->index == node->check_count)
-            return false;
-        for (size_t i = 0; i <= end->index && in_step; i++) {
-            at += (int16_t)node->checks[i];
-            in_step = end->checked < unwound->slot_count && unwound->slots[end->checked] == at;
-            end->checked += in_step;
+    size_t checked = 0;
+    for (const struct stack_checks *group = node->checks; group != node->end; group++) {
+        for (size_t i = 0; i < STACK_GROUP; i++) {
+            const uintptr_t *slot = base + group->distances[i];
+            if (checked < count && slots[checked] == slot)
+                checked++;
+            if (slot == branch)
+                return checked;
         }
-        end->owner = (uintptr_t)node;
+        base += group->distances[STACK_GROUP - 1];
     }
+    return checked;
+}
+
+static bool write_checks(struct stack_node *node, const uintptr_t *base,
+                         const uintptr_t *const *slots, size_t count)
+{
+    struct stack_checks *group = node->checks;
+    for (size_t first = 0; first < count; first += STACK_GROUP, group++) {
+        for (size_t i = 0; i < STACK_GROUP; i++) {
+            const uintptr_t *slot = slots[MIN(first + i, count - 1)];
+            group->distances[i] = (int16_t)(slot - base);
+            group->words[i] = *slot;
+            if (group->distances[i] != slot - base)
+                return false; /* over 256 KiB in a few frames */
+        }
+        base += group->distances[STACK_GROUP - 1];
+    }
+    node->end = group;
     return true;
 }
 
-void stack_cache_add(struct stack_cache *cache, uint32_t entry, const uintptr_t *stack,
-                     const struct unwound_stack *unwound, const struct call_site *site)
+void stack_cache_add(struct stack_cache *cache, uint64_t key, const uintptr_t *stack,
+                     const uintptr_t *const *slots, size_t slot_count, struct call_site *site)
 {
-    size_t header_words = sizeof(struct stack_node) / sizeof *cache->nodes;
-    if (!unwound->cacheable)
-        return;
-    if (!make_room(cache, header_words + unwound->slot_count)) {
+    size_t most =
+        (sizeof(struct stack_node) + (slot_count / STACK_GROUP + 1) * sizeof(struct stack_checks)) /
+        sizeof *cache->nodes;
+    if (!make_room(cache, most))
         stack_cache_clear(cache);
-        if (!make_room(cache, header_words + unwound->slot_count))
-            return;
-    }
-    struct dead_end end = {
-        .owner = (uintptr_t)stack, .index = entry, .slot = stack - 1, .checked = 1};
-    if (!find_dead_end(cache, unwound, &end))
+    if (!make_room(cache, most))
         return;
-    struct stack_node *node = (struct stack_node *)(cache->nodes + cache->used);
-    *node = (struct stack_node){
-        .owner = end.owner, .index = end.index, .word = *end.slot, .site = *site};
-    for (size_t i = end.checked; i < unwound->slot_count; i++) {
-        ptrdiff_t distance = unwound->slots[i] - end.slot;
-        if (distance != (int16_t)distance)
-            return; /* a frame of over 256 KiB */
-        end.slot = unwound->slots[i];
-        node->checks[node->check_count++] = *end.slot << STACK_CHECK_SHIFT | (uint16_t)distance;
+    struct stack_probe probe = {(uintptr_t)stack, key, stack - 1};
+    size_t checked = 1;
+    uint32_t *bucket;
+    for (const struct stack_node *node; (node = stack_cache_node(cache, &probe, &bucket));) {
+        const uintptr_t *base = probe.slot;
+        if (stack_node_matches(node, &probe))
+            return;
+        checked += count_checked(node, base, probe.slot, slots + checked, slot_count - checked);
     }
-    *end.bucket = cache->used + 1;
-    cache->used += header_words + node->check_count;
+    struct stack_node *node = (struct stack_node *)(cache->nodes + cache->used);
+    if (!write_checks(node, probe.slot, slots + checked, slot_count - checked))
+        return;
+    site->serial = ++cache->last_serial;
+    node->owner = probe.owner;
+    node->index = probe.index;
+    node->word = *probe.slot;
+    node->site = *site;
+    *bucket = cache->used + 1;
+    cache->used = (uint32_t)((const uint64_t *)node->end - cache->nodes);
     cache->node_count++;
 }

@@ -196,10 +196,12 @@ static void walk_frames(struct walk *walk, size_t max_frames)
         uintptr_t address = read_register(walk, UNW_REG_IP);
         if (!walk->module || address - 1 < walk->module->start || address - 1 >= walk->module->end)
             walk->module = modules_containing((const void *)(address - 1));
-        if (walk->module && walk->module->is_shim)
-            result->nesting++;
-        else
+        if (!walk->module || !walk->module->is_shim) {
             result->frames[result->frame_count++] = (struct unwound_frame){address, walk->module};
+        } else if (!result->nesting++) {
+            result->thunk_frame = read_register(walk, FRAME_POINTER);
+            result->slots_within_thunk = result->slot_count;
+        }
         fork_hold();
         bool more = result->frame_count < max_frames && step(walk);
         fork_release();
