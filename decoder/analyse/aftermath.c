@@ -25,6 +25,10 @@ static bool nccl_checks(const struct process *process, const struct call *call)
     const char *version = process_fact(process, FACT_NCCL_VERSION);
     if (!frame || !version || !module_is_nccl(frame->module))
         return false;
+    bool certain;
+    if (frame->file &&
+        nccl_index_printed_line(version, frame->file, frame->line, call_name(call), &certain))
+        return true;
     struct nccl_site sites[SITES_MAX];
     if (frame->file && nccl_index_resolve(version, frame->file, frame->line, NULL, NULL, sites))
         return !sites->guess && sites->kind == NCCL_SITE_CHECK && text_same(sites->call, name);

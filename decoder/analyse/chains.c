@@ -95,7 +95,8 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
         bool cured = node->failure->next_success_ns && !serves;
         return after.reported && !cured && during && (quoted || serves) ? FIT_REPORTED : FIT_NONE;
     }
-    if (after.reported && (quoted || blames_cuda || inner->thread != outer->thread))
+    bool blames_nvml = call_library(inner) == API_NVML && outer->code == NCCL_SYSTEM_ERROR;
+    if (after.reported && (quoted || blames_cuda || blames_nvml || inner->thread != outer->thread))
         return FIT_BOTH;
     if (quoted || (during && (blames_cuda || blames_network)))
         return FIT_LAST;

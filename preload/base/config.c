@@ -11,6 +11,7 @@
 
 #include "preload/base/clock.h"
 #include "preload/base/log.h"
+#include "preload/base/symbols.h"
 
 #define KIB 1024ull
 #define MIB (1024 * KIB)
@@ -193,6 +194,9 @@ static void read_variables(void)
     settings.folder_size = 4 * GIB;
     settings.stall_ns = 60 * NS_PER_SECOND;
     settings.folder_is_default = true;
+    settings.disabled = symbols_shim_is_second();
+    if (settings.disabled)
+        return;
     read_variable("LIBTRACE_DISABLE", parse_disable,
                   "1, or a list of exports, dlsym, getproc, static and verbs");
     read_variable("LIBTRACE_QUIET", parse_quiet, "1 or 0");

@@ -58,3 +58,31 @@ void *symbols_next(const char *name)
     }
     return NULL;
 }
+
+bool symbols_search_reaches_shim(const struct module *caller, const char *name)
+{
+    bool searching = false;
+    for (const struct link_map *map = _r_debug.r_map; caller && map; map = map->l_next) {
+        if (map->l_ld == _DYNAMIC)
+            return searching;
+        struct dynsym table;
+        dynsym_open(&table, map->l_addr, map->l_ld);
+        if (searching && dynsym_find(&table, name, NULL))
+            return false;
+        searching |= table.symbols == caller->exports.symbols;
+    }
+    return false;
+}
+
+bool symbols_shim_is_second(void)
+{
+    const struct link_map *map = _r_debug.r_map;
+    for (; map && map->l_ld != _DYNAMIC; map = map->l_next) {
+        struct dynsym table;
+        dynsym_open(&table, map->l_addr, map->l_ld);
+        /* Other libraries have had this name. */
+        if (strcmp(table.soname, "libtrace.so") == 0 && dynsym_find(&table, "cuInit", "LIBTRACE"))
+            return true;
+    }
+    return false;
+}

@@ -46,3 +46,11 @@ void *entries_wrap(struct binding binding)
     STORE(dynamic[index].target, binding.target);
     return dynamic_stubs + index * STUB_SIZE;
 }
+
+const void *entries_unwrap(const void *address, const void *caller)
+{
+    if (!is_stub(address))
+        return address;
+    uint32_t entry = (uint32_t)(((uintptr_t)address - (uintptr_t)export_stubs) / STUB_SIZE);
+    return entries_bind(entry, caller).target ?: address;
+}

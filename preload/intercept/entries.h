@@ -18,3 +18,6 @@ struct binding entries_bind(uint32_t entry, const void *caller);
 void *entries_wrap(struct binding binding);
 
 bool entries_is_export(const void *address);
+
+/* The function that a stub stands for when `caller` calls it. Any other address is unchanged. */
+const void *entries_unwrap(const void *address, const void *caller);

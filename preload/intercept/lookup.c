@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 
 #include "preload/base/config.h"
 #include "preload/base/symbols.h"
@@ -79,29 +80,64 @@ static void *dlvsym_and_wrap(void *handle, const char *name, const char *version
     return config_door_is_open(TRACE_DOOR_DLSYM) ? wrap(name, address) : address;
 }
 
+/* A hook that was preloaded first chains on with dlvsym(RTLD_NEXT, "dlsym", ...), and libc would
+ * pass over the shim's definition, which has no version. */
+static void *dlvsym_of_hook(void *handle, const char *name, const char *version)
+{
+    if (!next_dlvsym()(handle, name, version))
+        return NULL;
+    return strcmp(name, "dlsym") == 0 ? (void *)dlsym : (void *)dlvsym;
+}
+
+static bool next_is_ours(const void *caller, const char *name)
+{
+    return symbols_search_reaches_shim(modules_containing(caller), name);
+}
+
 /*
  * libc takes the scope of RTLD_NEXT and RTLD_DEFAULT from its return address, so whatever depends
  * on the caller goes there by a jump, and comes back unwrapped. detours.S calls these two.
  */
-void *lookup_route_dlsym(void *handle, const char *name);
-void *lookup_route_dlvsym(void *handle, const char *name);
+void *lookup_route_dlsym(void *handle, const char *name, const char *hooked, const void *caller);
+void *lookup_route_dlvsym(void *handle, const char *name, const char *hooked, const void *caller);
 
-void *lookup_route_dlsym(void *handle, const char *name)
+void *lookup_route_dlsym(void *handle, const char *name, const char *hooked, const void *caller)
 {
-    if (handle == RTLD_NEXT || !name || !identify_may_be_gpu_name(name) ||
-        !config_door_is_open(TRACE_DOOR_DLSYM))
+    (void)hooked;
+    if (!name || !identify_may_be_gpu_name(name) || !config_door_is_open(TRACE_DOOR_DLSYM) ||
+        (handle == RTLD_NEXT && !next_is_ours(caller, name)))
         return next_dlsym();
     /* The global scope comes first for every caller, so what the shim finds there is the answer. */
-    if (handle == RTLD_DEFAULT && !lookup_in_libc(RTLD_DEFAULT, name, NULL))
+    if ((handle == RTLD_DEFAULT || handle == RTLD_NEXT) && !lookup_in_libc(handle, name, NULL))
         return next_dlsym();
     return dlsym_and_wrap;
 }
 
-void *lookup_route_dlvsym(void *handle, const char *name)
+void *lookup_route_dlvsym(void *handle, const char *name, const char *hooked, const void *caller)
 {
-    if (handle == RTLD_NEXT || !name || !identify_may_be_gpu_name(name))
+    (void)hooked;
+    if (!name)
         return next_dlvsym();
-    return dlvsym_and_wrap;
+    bool is_hook = handle == RTLD_NEXT && (!strcmp(name, "dlsym") || !strcmp(name, "dlvsym"));
+    if (!(is_hook || identify_may_be_gpu_name(name)) ||
+        (handle == RTLD_NEXT && !next_is_ours(caller, name)))
+        return next_dlvsym();
+    return is_hook ? (void *)dlvsym_of_hook : (void *)dlvsym_and_wrap;
+}
+
+/* Programs find a library's folder from the address of one of its functions. */
+EXPORTED int dladdr(const void *address, Dl_info *info)
+{
+    static void *remembered;
+    __typeof__(dladdr) *function = next(&remembered, "dladdr");
+    return function(entries_unwrap(address, __builtin_return_address(0)), info);
+}
+
+EXPORTED int dladdr1(const void *address, Dl_info *info, void **extra, int flags)
+{
+    static void *remembered;
+    __typeof__(dladdr1) *function = next(&remembered, "dladdr1");
+    return function(entries_unwrap(address, __builtin_return_address(0)), info, extra, flags);
 }
 
 EXPORTED int dlclose(void *handle)
