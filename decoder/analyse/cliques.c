@@ -149,13 +149,17 @@ static int job_rank_of(const struct builder *builder, const struct member *membe
         return parent_of(builder, member)->job_rank;
     if (member->communicator->rank_count == process->world_size)
         return member->rank;
+    int rank = -1;
     for (size_t i = 0; i < process->collectives.communicators.count; i++) {
         const struct communicator *widest = process->collectives.communicators.items[i];
-        if (widest->rank_count == process->world_size &&
-            widest->device == member->communicator->device)
-            return widest->rank;
+        if (widest->rank_count != process->world_size ||
+            widest->device != member->communicator->device)
+            continue;
+        if (rank >= 0 && rank != widest->rank)
+            return -1;
+        rank = widest->rank;
     }
-    return -1;
+    return rank;
 }
 
 static void join_generation(struct builder *builder, const generation *members)

@@ -13,6 +13,8 @@ enum {
     STREAM_PER_THREAD = 2
 };
 
+#define MOST_DEVICES 64
+
 PER_TRACE pthread_mutex_t collectives_lock;
 
 /* Each device has a default stream of its own, and so may each thread. Their keys are odd, which no
@@ -199,11 +201,33 @@ static bool concerns_operations(const struct call *call, const struct collective
     }
 }
 
+/* A job with a static runtime, or with none, shows its device only through the driver's contexts.
+ */
+static void follow_device(const struct call *call, struct collectives_thread *thread)
+{
+    static PER_TRACE uint64_t contexts[MOST_DEVICES];
+    uint64_t device = call_role(call, API_ROLE_DEVICE, 0);
+    uint64_t context = call_role(call, API_ROLE_HANDLE, 0);
+    if (call->function->action == API_ACTION_SET_DEVICE) {
+        thread->device = (int)device;
+    } else if (call->function->action == API_ACTION_MAKE_CONTEXT) {
+        if (device < MOST_DEVICES)
+            STORE(contexts[device], context);
+    } else if (context) {
+        while (device < MOST_DEVICES && LOAD(contexts[device]) != context)
+            device++;
+        if (device < MOST_DEVICES)
+            thread->device = (int)device;
+    }
+}
+
 void collectives_leave(struct call *call, struct collectives_thread *thread)
 {
     enum api_action action = call->function->action;
-    if (action == API_ACTION_SET_DEVICE && succeeded(call))
-        thread->device = (int)call_role(call, API_ROLE_DEVICE, 0);
+    if ((action == API_ACTION_SET_DEVICE || action == API_ACTION_MAKE_CONTEXT ||
+         action == API_ACTION_SET_CONTEXT) &&
+        succeeded(call))
+        follow_device(call, thread);
     if (call->depth)
         return;
     if (awaits(action)) {

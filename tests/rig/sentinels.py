@@ -72,12 +72,13 @@ static int failures;
 static void begin(const char *name) {{ fill({BEFORE}); expected = name; }}
 static void end(int result) {{
     if (expected || result)
-        failures += printf("%s arrived damaged, or gave %d\\n", expected ? expected : "a call", result);
+        failures += printf("%s arrived damaged, or gave %d\\n", expected ?: "a call", result);
 }}
 static void call_all(void);
 int main(void)
 {{
-    if (mmap(PAGE(0), {PAGE_COUNT * PAGE}, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != PAGE(0))
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    if (mmap(PAGE(0), {PAGE_COUNT * PAGE}, PROT_READ | PROT_WRITE, flags, -1, 0) != PAGE(0))
         return 2;
     call_all();
     return failures != 0;
@@ -150,8 +151,9 @@ class Case:
             else:
                 checks.append(f"a{index} == {self.literal(index)}")
         arrive = f'arrive("{self.symbol}", {" && ".join(checks)})'
-        body = {"void": arrive, "void *": f"return {arrive} ? NULL : object"}
-        return f"{self.prototype()} {{ {body.get(self.c_type(self.signature.result), f'return {arrive}')}; }}"
+        bodies = {"void": arrive, "void *": f"return {arrive} ? NULL : object"}
+        body = bodies.get(self.c_type(self.signature.result), f"return {arrive}")
+        return f"{self.prototype()} {{ {body}; }}"
 
     def call(self):
         arguments = ", ".join(map(self.literal, range(len(self.signature.arguments))))

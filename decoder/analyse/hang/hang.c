@@ -98,8 +98,24 @@ static bool find_disagreements(struct arena *arena, struct hang *hang)
     return hang->causes.count > 0;
 }
 
+/* Likeliest first. */
+enum suspicion {
+    SUSPECT_FAILED,
+    SUSPECT_GONE,
+    SUSPECT_ELSEWHERE,
+    SUSPECT_FOLLOWED, /* it failed because another rank had gone */
+    SUSPICIONS
+};
+
+static enum suspicion suspicion_of(const struct actor *actor)
+{
+    if (actor->fatal)
+        return actor->fatal->class == CLASS_CAUSE ? SUSPECT_FAILED : SUSPECT_FOLLOWED;
+    return actor->gone ? SUSPECT_GONE : SUSPECT_ELSEWHERE;
+}
+
 /* Each rank is blamed once, however many wait for it. */
-static bool find_absentees(struct arena *arena, struct hang *hang, bool only_gone)
+static bool find_absentees(struct arena *arena, struct hang *hang, enum suspicion suspicion)
 {
     for (size_t i = 0; i < hang->obstacles.count; i++) {
         struct obstacle *obstacle = hang->obstacles.items[i];
@@ -107,7 +123,7 @@ static bool find_absentees(struct arena *arena, struct hang *hang, bool only_gon
         for (size_t n = 0; n < obstacle->holders.count; n++) {
             struct holder *holder = &obstacle->holders.items[n];
             struct actor *actor = holder->actor;
-            if (actor->blamed || (only_gone && !actor->gone) || is_held(hang, holder) ||
+            if (actor->blamed || suspicion_of(actor) != suspicion || is_held(hang, holder) ||
                 waits_with_everyone(hang, actor) || (holder->hold == HOLD_QUEUED && !actor->gone))
                 continue;
             actor->blamed = holder->at_fault = is_cause = true;
@@ -188,7 +204,9 @@ static bool find_departures(struct graph *graph, struct hang *hang)
             struct holder holder = {graph_actor(graph, member), member, HOLD_GONE, true};
             /* A rank that has done its part may well finish before the others. */
             bool finished = member->process->ending == ENDING_EXITED && !member->process->status;
-            if (holder.actor->blamed || finished || !was_outlived(hang, obstacle, &holder))
+            if (holder.actor->blamed || finished ||
+                suspicion_of(holder.actor) == SUSPECT_FOLLOWED ||
+                !was_outlived(hang, obstacle, &holder))
                 continue;
             holder.actor->blamed = holder.actor->gone = true;
             *LIST_ADD(graph->arena, &obstacle->holders) = holder;
@@ -228,8 +246,9 @@ static enum hang_kind classify(struct graph *graph, struct hang *hang)
     struct arena *arena = graph->arena;
     if (find_disagreements(arena, hang))
         return HANG_DISAGREEMENT;
-    if (find_absentees(arena, hang, true) || find_absentees(arena, hang, false))
-        return HANG_ABSENCE;
+    for (enum suspicion suspicion = 0; suspicion < SUSPICIONS; suspicion++)
+        if (find_absentees(arena, hang, suspicion))
+            return HANG_ABSENCE;
     if (find_cycle(arena, hang))
         return HANG_CYCLE;
     if (find_untraced_absentees(arena, hang))

@@ -23,6 +23,7 @@ struct actor {
     LIST(struct obstacle *) waits;   /* where it has arrived, and cannot go on */
     const struct step *last_awaited; /* the newest unfinished step that it was seen waiting for */
     bool gone;                       /* it ended, or stopped recording, while others waited */
+    const struct incident *fatal;    /* the failure that it did not survive, or NULL */
     bool blamed, seen;
 };
 

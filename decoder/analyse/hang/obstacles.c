@@ -1,5 +1,8 @@
 #include "decoder/analyse/hang/obstacles.h"
 
+/* Ranks that each came with an id of their own would otherwise list each other, squared. */
+#define MOST_RANKS_SOUGHT (1 << 20)
+
 static struct actor *find_actor(struct graph *graph, size_t process_index, int job_rank)
 {
     const int64_t key[] = {(int64_t)process_index, job_rank};
@@ -9,6 +12,7 @@ static struct actor *find_actor(struct graph *graph, size_t process_index, int j
         actor->process = graph->analysis->job->processes.items[process_index];
         actor->process_index = process_index;
         actor->job_rank = job_rank;
+        actor->fatal = graph->analysis->processes.items[process_index].fatal;
     }
     return *slot;
 }
@@ -68,7 +72,7 @@ static void add_absent_from_init(struct graph *graph, struct obstacle *obstacle)
             add_holder(graph, obstacle, clique->members.items[i], HOLD_NOT_ISSUED);
     if (!spans_job(graph, clique))
         return;
-    for (int rank = 0; rank < clique->size; rank++) {
+    for (int rank = 0; rank < clique->size && graph->ranks_sought++ < MOST_RANKS_SOUGHT; rank++) {
         const struct process_analysis *subject =
             map_get_number(&graph->by_job_rank, (uint64_t)rank);
         if (!subject || clique_member(clique, rank) || subject->process->records_dropped)
@@ -191,14 +195,20 @@ static void add_obstacle(struct graph *graph, const struct meeting *meeting)
     }
 }
 
-static void note_awaited(struct graph *graph, const struct itinerary *itinerary)
+/* A copy or a launch that blocks does not say what for, so it may be for anything unfinished.
+ * In a process with several ranks it does not even say for which. */
+static void note_awaited(struct graph *graph, size_t process_index)
 {
+    const struct itinerary *itinerary = &graph->hang->meetings.itineraries[process_index];
+    bool is_blocked = graph->hang->vigils[process_index].call &&
+                      graph->analysis->job->processes.items[process_index]->ranks.count <= 1;
     for (size_t i = 0; i < itinerary->steps.count; i++) {
         const struct step *step = &itinerary->steps.items[i];
         const struct operation *operation = step->operation;
-        if (step_is_open(step) &&
-            (!operation || operation->state == OPERATION_IN_CALL ||
-             (operation->lane && operation->ticket <= operation->lane->awaited)))
+        if (!step_is_open(step) || (operation && operation->state == OPERATION_GROUPED))
+            continue;
+        if (is_blocked || !operation || operation->state == OPERATION_IN_CALL ||
+            (operation->lane && operation->ticket <= operation->lane->awaited))
             graph_actor(graph, step->member)->last_awaited = step;
     }
 }
@@ -208,7 +218,7 @@ void graph_build(struct graph *graph, const struct analysis *analysis, const str
     *graph = (struct graph){.arena = analysis->arena, .analysis = analysis, .hang = hang};
     index_job_ranks(graph);
     for (size_t i = 0; i < analysis->processes.count; i++)
-        note_awaited(graph, &hang->meetings.itineraries[i]);
+        note_awaited(graph, i);
 
     /* A communicator's collectives end in order, so only the first that is held up matters. */
     const struct meeting **first =

@@ -9,6 +9,7 @@ struct graph {
     const struct analysis *analysis;
     const struct hang *hang;
     LIST(struct obstacle *) obstacles;
+    size_t ranks_sought;
     struct map actors;
     struct map by_job_rank; /* the process_analysis that is that rank */
 };

@@ -1,5 +1,7 @@
 #include "decoder/analyse/hang/vigil.h"
 
+#define BRIEF_WAITS_PER_STALL 8
+
 static bool ended_well(const struct process *process)
 {
     return process->ending == ENDING_EXECUTED ||
@@ -90,6 +92,9 @@ struct vigil vigil_of(const struct process *process)
         if (!vigil.site)
             vigil = in_call;
     }
+    /* A rank that is at work is often caught in a call. */
+    if (!vigil.abort_ns && vigil_duration(&vigil) < process->stall_ns / BRIEF_WAITS_PER_STALL)
+        return (struct vigil){0};
     vigil.stalled = vigil_duration(&vigil) >= process->stall_ns;
     return vigil;
 }

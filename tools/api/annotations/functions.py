@@ -121,6 +121,8 @@ ACTIONS: list[tuple[str, str, dict[str, str]]] = [
         {"HANDLE": "ph?GraphExec", "GRAPH": "(hG|g)raph"},
     ),
     (r"(cuda|hip)SetDevice", "SET_DEVICE", {"DEVICE": "device(Id)?"}),
+    (r"cuDevicePrimaryCtxRetain|cuCtxCreate", "MAKE_CONTEXT", {"HANDLE": "pctx", "DEVICE": "dev"}),
+    (r"cuCtxSetCurrent", "SET_CONTEXT", {"HANDLE": "ctx"}),
     (f"{GPU}EventRecord(WithFlags)?", "RECORD_EVENT", {}),
     (f"{GPU}StreamWaitEvent", "WAIT_EVENT", {}),
     (f"{GPU}Event(Query|Synchronize)", "AWAIT_EVENT", {}),

@@ -187,7 +187,9 @@ struct whereabouts whereabouts_of(struct arena *arena, const struct process *pro
                                   const struct vigil *vigil)
 {
     const struct stack *python = main_thread(process);
-    struct whereabouts where = {.phrase = "in no GPU call"};
+    const struct call *last = vigil->wait.since_ns ? NULL : last_call(process);
+    bool is_busy = last && process->last_seen_ns - last->time_ns < process->stall_ns / 2;
+    struct whereabouts where = {.phrase = is_busy ? "still making GPU calls" : "in no GPU call"};
     if (vigil->wait.since_ns)
         where = waiting(arena, vigil);
     if (vigil->call || where.python)
@@ -199,7 +201,7 @@ struct whereabouts whereabouts_of(struct arena *arena, const struct process *pro
             arena_printf(arena, "%s; main thread in %s", where.phrase, words_python(arena, python));
         return where;
     }
-    const struct call *last = vigil->wait.since_ns ? NULL : last_call(process);
+
     if (last) {
         where.phrase = arena_printf(arena, "%s; the last was %s", where.phrase,
                                     located(arena, call_name(last), last->site, last->python));

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -175,6 +176,36 @@ static void ranks_that_ran_ahead_do_not_make_the_others_late(void **state)
     assert_int_equal(cause("hang-all-agree")->ranks.count, 4);
 }
 
+static void a_rank_that_is_caught_at_work_is_not_taken_to_be_waiting(void **state)
+{
+    (void)state;
+    for (int rank = 0; rank < 4; rank++) {
+        struct process *process = add_rank(rank, 4);
+        for (int i = 0; i <= (rank != 2); i++)
+            issue(process, world_of(process), 1);
+        wait_for_all(process);
+        if (rank == 2)
+            process->collectives.lanes.items[0]->wait.since_ns = process->last_seen_ns - SECOND_NS;
+    }
+    assert_blames("hang-never-issued", 2);
+}
+
+static void ten_thousand_ranks_with_an_id_each_wait_for_each_other(void **state)
+{
+    (void)state;
+    enum {
+        RANKS = 10000
+    };
+    for (int rank = 0; rank < RANKS; rank++) {
+        struct process *process = add_rank(rank, RANKS);
+        world_of(process)->unique_id = (uint64_t)rank + 1;
+        world_of(process)->ready_ns = 0;
+        world_of(process)->wait =
+            (struct wait){process->start_ns + WAIT_BEGINS_NS, process->last_seen_ns};
+    }
+    assert_non_null(strstr(cause("hang-never-joined")->why, "different unique ids"));
+}
+
 static void a_lost_node_shows_whatever_the_clocks_say(void **state)
 {
     for (int lost = 0; lost < 4; lost++) {
@@ -255,6 +286,9 @@ int main(void)
         cmocka_unit_test_teardown(waits_are_followed_across_communicators, clean_up),
         cmocka_unit_test_teardown(one_rank_is_found_among_ten_thousand, clean_up),
         cmocka_unit_test_teardown(ranks_that_ran_ahead_do_not_make_the_others_late, clean_up),
+        cmocka_unit_test_teardown(a_rank_that_is_caught_at_work_is_not_taken_to_be_waiting,
+                                  clean_up),
+        cmocka_unit_test_teardown(ten_thousand_ranks_with_an_id_each_wait_for_each_other, clean_up),
         cmocka_unit_test_teardown(a_lost_node_shows_whatever_the_clocks_say, clean_up),
         cmocka_unit_test_teardown(a_missing_trace_blames_no_rank_that_has_one, clean_up),
         cmocka_unit_test_teardown(counts_that_are_too_low_are_not_compared, clean_up),
