@@ -16,8 +16,35 @@ struct collectives_thread {
 
 static inline bool collectives_follow(enum api_action action)
 {
-    return action == API_ACTION_GRAPH_LAUNCH ||
-           (action >= API_ACTION_BEGIN_CAPTURE && action != API_ACTION_OPEN_VERBS_DEVICE);
+    switch (action) {
+    case API_ACTION_GRAPH_LAUNCH:
+    case API_ACTION_INSTANTIATE_GRAPH:
+    case API_ACTION_BEGIN_CAPTURE:
+    case API_ACTION_END_CAPTURE:
+    case API_ACTION_SET_DEVICE:
+    case API_ACTION_MAKE_CONTEXT:
+    case API_ACTION_SET_CONTEXT:
+    case API_ACTION_RECORD_EVENT:
+    case API_ACTION_WAIT_EVENT:
+    case API_ACTION_AWAIT_EVENT:
+    case API_ACTION_AWAIT_STREAM:
+    case API_ACTION_AWAIT_DEVICE:
+    case API_ACTION_COMM_INIT:
+    case API_ACTION_COMM_INIT_ALL:
+    case API_ACTION_COMM_SPLIT:
+    case API_ACTION_COMM_DESTROY:
+    case API_ACTION_COMM_ABORT:
+    case API_ACTION_COLLECTIVE:
+    case API_ACTION_SEND:
+    case API_ACTION_RECEIVE:
+    case API_ACTION_GROUP_START:
+    case API_ACTION_GROUP_END:
+    case API_ACTION_GROUP_DISCARD:
+    case API_ACTION_ASYNC_ERROR:
+        return true;
+    default:
+        return false;
+    }
 }
 
 /* Around each recorded call that it follows. Entry must have set its site, time and depth. */
