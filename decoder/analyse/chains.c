@@ -89,16 +89,21 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
         return !after.moved_on && during && (quoted || (blames_cuda && after.reported))
                    ? FIT_KNOWN_PROBE
                    : FIT_NONE;
+    /* The proxy thread's errors reach the caller as remote or internal ones. */
+    bool told_by_proxy = words_mention(outer->message, "Proxy Call|Proxy Service");
+    bool serves =
+        inner->thread != outer->thread && (told_by_proxy || call_made_under(inner, "ncclProxy"));
     if (after.moved_on) {
-        /* A proxy thread answers with the error, and then serves the next request. */
-        bool serves = inner->thread != outer->thread && call_made_under(inner, "ncclProxy");
-        bool cured = node->failure->next_success_ns && !serves;
-        return after.reported && !cured && during && (quoted || serves) ? FIT_REPORTED : FIT_NONE;
+        /* It answers with the error, and then serves the next request. */
+        if (serves && during && (after.reported || told_by_proxy))
+            return FIT_REPORTED;
+        return after.reported && quoted && during && !node->failure->next_success_ns ? FIT_REPORTED
+                                                                                     : FIT_NONE;
     }
     bool blames_nvml = call_library(inner) == API_NVML && outer->code == NCCL_SYSTEM_ERROR;
     if (after.reported && (quoted || blames_cuda || blames_nvml || inner->thread != outer->thread))
         return FIT_BOTH;
-    if (quoted || (during && (blames_cuda || blames_network)))
+    if (quoted || (during && (blames_cuda || blames_network || (serves && call_is_work(inner)))))
         return FIT_LAST;
     return FIT_NONE;
 }
@@ -298,7 +303,8 @@ static struct incident *make_incident(const struct forest *forest, const struct 
     incident->in_nccl = made->in_nccl && call_library(made->call) != API_NCCL;
     incident->on_nccl_thread =
         is_on_nccl_thread(made) && process->origin != ORIGIN_LOG && made->call->tid != process->pid;
-    incident->time_ns = made->call->time_ns;
+    incident->time_ns =
+        made->call->state == CALL_RETURNED ? call_end_ns(made->call) : made->call->time_ns;
     untraced_name_runtime_call(arena, incident);
     incident->harmless = made == root ? harmless_find(process, incident->call) : NULL;
     incident->retried = root->failure->next_success_ns != 0;

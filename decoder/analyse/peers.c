@@ -8,6 +8,8 @@
 /* How far apart two nodes' clocks may be, and a death from the last heartbeat before it. */
 #define CLOCK_SKEW_NS (5 * SECOND_NS)
 #define HEARTBEAT_NS (2 * SECOND_NS)
+/* A rank that was still waiting this long after another died has outlasted it. */
+#define OUTLAST_NS (SECOND_NS / 4)
 
 bool peers_error_is_remote(const struct call *call)
 {
@@ -101,6 +103,8 @@ static struct process_analysis *first_to_end(struct analysis *analysis,
             continue;
         int64_t lead = first ? process_end_ns(first->process) - end : 0;
         int rank = first ? initiative(process) - initiative(first->process) : 0;
+        if (first && rank == 0 && process->ending == ENDING_DIED)
+            rank = !process_in_flight(process) - !process_in_flight(first->process);
         bool close = lead < HEARTBEAT_NS && lead > -HEARTBEAT_NS;
         if (!first || (close && rank ? rank > 0 : lead > 0))
             first = subject;
@@ -108,11 +112,18 @@ static struct process_analysis *first_to_end(struct analysis *analysis,
     return first;
 }
 
+/* Deaths look alike, but those who are stopped because of one die later, and waiting. */
+static bool outlasted(const struct process *process, const struct process *first)
+{
+    return process_in_flight(process) && !process_in_flight(first) &&
+           process_end_ns(process) - process_end_ns(first) > OUTLAST_NS;
+}
+
 static bool ended_with(const struct process *process, const struct process *first)
 {
     int64_t lag = process_end_ns(process) - process_end_ns(first);
     return process->ending == first->ending && process->status == first->status &&
-           lag < HEARTBEAT_NS && lag > -HEARTBEAT_NS;
+           lag < HEARTBEAT_NS && lag > -HEARTBEAT_NS && !outlasted(process, first);
 }
 
 static void blame_first_end(struct analysis *analysis)
@@ -122,14 +133,18 @@ static void blame_first_end(struct analysis *analysis)
     if (!first)
         return;
     /* With no errors, one end explains only others that differ from it, as a launcher's doing. */
-    bool explains = remote != NULL;
+    size_t stopped = 0;
+    size_t waited = 0;
+    size_t alike = 0;
     for (size_t i = 0; i < analysis->processes.count; i++) {
         const struct process_analysis *other = &analysis->processes.items[i];
-        if (other->unexplained_end && other->process->ranks.count &&
-            initiative(other->process) < initiative(first->process))
-            explains = true;
+        if (!other->unexplained_end || !other->process->ranks.count)
+            continue;
+        stopped += initiative(other->process) < initiative(first->process);
+        waited += outlasted(other->process, first->process);
+        alike += ended_with(other->process, first->process);
     }
-    if (!explains)
+    if (!remote && !stopped && waited < alike)
         return;
     for (size_t i = 0; i < analysis->processes.count; i++) {
         struct process_analysis *other = &analysis->processes.items[i];

@@ -61,7 +61,7 @@ static void merge(struct engine *engine, struct inquiry *inquiry)
         kept->processes.items[0] == inquiry->process)
         return;
     say_process(inquiry, inquiry->process);
-    if (found->call && found->call->time_ns < kept->call->time_ns) {
+    if (found->call && call_end_ns(found->call) < call_end_ns(kept->call)) {
         found->count = kept->count;
         memcpy(&found->ranks, &kept->ranks, sizeof found->ranks);
         memcpy(&found->processes, &kept->processes, sizeof found->processes);
@@ -173,8 +173,8 @@ static int by_importance(const void *left, const void *right)
         return doubtful ? 1 : -1;
     if (!one->call != !other->call)
         return one->call ? -1 : 1;
-    if (one->call && one->call->time_ns != other->call->time_ns)
-        return one->call->time_ns < other->call->time_ns ? -1 : 1;
+    if (one->call && call_end_ns(one->call) != call_end_ns(other->call))
+        return call_end_ns(one->call) < call_end_ns(other->call) ? -1 : 1;
     if (one->class == CLASS_DEGRADED && !one->call && !one->fixes.count != !other->fixes.count)
         return one->fixes.count ? -1 : 1;
     return a->order < b->order ? -1 : 1;

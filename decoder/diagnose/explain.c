@@ -110,6 +110,10 @@ static void state_caveats(struct inquiry *inquiry)
     const struct call *injected = injected_call(incident);
     if (injected) {
         say_summary(inquiry, "%s (injected)", inquiry->finding->summary);
+        if (inquiry->finding->rule)
+            inquiry->finding->why =
+                arena_printf(inquiry->arena, "This failure was injected. Were it real: %s",
+                             inquiry->finding->why ? inquiry->finding->why : "");
         say_evidence(inquiry, "LIBTRACE_INJECT made %s fail, and the call was never made",
                      call_name(injected));
     }

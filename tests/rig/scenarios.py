@@ -84,7 +84,7 @@ def identity(finding):
 def check_source(scenario, run, call):
     """The line is one that the program, or NCCL, itself printed for that failure."""
     printed = re.findall(r" at (steps\.c:\d+)", run.output)
-    printed += [warning.source for warning in run.nccl_warnings() if "fail" in warning[1]]
+    printed += [warning.source for warning in run.nccl_warnings() if "failure" in warning[1]]
     if printed and not scenario.torch and not call["function"].startswith("nccl"):
         in_steps = (call["source"] or "").startswith("steps.c")
         if in_steps or scenario.nccl:

@@ -137,6 +137,41 @@ static bool explain_read_only(struct inquiry *inquiry)
     return true;
 }
 
+static bool explain_ipc_open(struct inquiry *inquiry)
+{
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "The handle cannot be opened here. Its maker may have exited or freed the memory, be "
+            "this same process, or be in a container with other GPUs or another IPC namespace.");
+    needs_say_setting(inquiry, "CUDA_VISIBLE_DEVICES");
+    say_fix(inquiry, NULL, NULL, "Keep the sender and its memory alive until the receiver is done");
+    say_fix(inquiry, NULL, "weaker isolation",
+            "Between containers, share the IPC and PID namespaces and the GPUs");
+    if (inquiry->incident->in_nccl)
+        say_fix(inquiry, NULL, "slower within a node", "Set NCCL_P2P_DISABLE=1");
+    return true;
+}
+
+static bool explain_no_context(struct inquiry *inquiry)
+{
+    if (call_library(inquiry->incident->call) != API_DRIVER)
+        return false;
+    bool worker =
+        inquiry->process->origin == ORIGIN_TRACE && inquiry->call->tid != inquiry->process->pid;
+    say_why(inquiry, CONFIDENCE_LIKELY, "No live context is current on this thread.%s",
+            worker ? " A new thread does not inherit one." : "");
+    say_fix(inquiry, NULL, NULL, "Call cudaSetDevice or cuCtxSetCurrent on this thread first");
+    return true;
+}
+
+static bool explain_registered(struct inquiry *inquiry)
+{
+    say_why(inquiry, CONFIDENCE_CERTAIN, "Part of this range is pinned already.");
+    say_fix(inquiry, NULL, NULL,
+            "Register each page once, and unregister a buffer before it is freed, since its "
+            "address will be used again");
+    return true;
+}
+
 static const struct rule rules[] = {
     {
         .id = "device-ordinal",
@@ -197,6 +232,33 @@ static const struct rule rules[] = {
         .calls = "*HostRegister",
         .codes = {GPU_NOT_SUPPORTED},
         .explain = explain_read_only,
+    },
+    {
+        .id = "host-memory-registered-twice",
+        .title = "Host memory is registered twice",
+        .description = "Two buffers overlap, or one was freed while it was still registered.",
+        .apis = RULE_GPU,
+        .codes = {GPU_ALREADY_REGISTERED},
+        .explain = explain_registered,
+    },
+    {
+        .id = "ipc-handle-invalid",
+        .title = "An IPC handle cannot be opened",
+        .description = "A handle works only in another process, on the same node, that sees the "
+                       "same GPU, and only while its maker keeps the memory.",
+        .apis = RULE_CUDA,
+        .calls = "*IpcOpenMemHandle",
+        .codes = {GPU_INVALID_VALUE, GPU_INVALID_CONTEXT, GPU_INVALID_HANDLE},
+        .explain = explain_ipc_open,
+    },
+    {
+        .id = "no-current-context",
+        .title = "A driver call on a thread with no context",
+        .description = "The runtime makes a context current on first use, and the driver does not. "
+                       "Kernels that are compiled at run time are launched through the driver.",
+        .apis = RULE_API(API_DRIVER),
+        .codes = {GPU_INVALID_CONTEXT},
+        .explain = explain_no_context,
     },
 };
 RULE_FAMILY(device, "Choosing GPUs and sharing memory", rules);

@@ -61,7 +61,7 @@ static void say_last_calls(struct inquiry *inquiry)
         for (size_t depth = 0; depth < thread->in_flight.count; depth++) {
             if (inquiry->finding->related.count < LAST_CALLS_SHOWN &&
                 !(thread->in_flight.items[depth].site->function->flags & API_IDLES))
-                say_related(inquiry, depth ? "and within that" : "still in flight:",
+                say_related(inquiry, depth ? "and, within that, in" : "it ended in",
                             &thread->in_flight.items[depth]);
         }
     }
@@ -232,6 +232,10 @@ static void survey_ends(struct inquiry *inquiry, bool exits)
         if (who[0] >= 'a' && who[0] <= 'z')
             who[0] -= 'a' - 'A';
         const struct call *open = process_in_flight(first);
+        for (size_t n = 1; open && n < count; n++) {
+            const struct call *other = process_in_flight(finding->processes.items[n]);
+            open = other && text_same(call_name(other), call_name(open)) ? open : NULL;
+        }
         say_summary(inquiry, "%s %s%s%s", who, manner(arena, first), open ? ", during " : "",
                     open ? call_name(open) : "");
     }

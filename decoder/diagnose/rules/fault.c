@@ -65,7 +65,7 @@ static bool explain_bad_access(struct inquiry *inquiry)
                 "Run under compute-sanitizer for the access and its line");
     say_fix(inquiry, NULL, NULL,
             "If only large inputs do it, look for a 32-bit index that overflows");
-    say_no_effect(inquiry, inquiry->incident->in_nccl ? "" : TRANSPORT_SETTINGS);
+
     return true;
 }
 

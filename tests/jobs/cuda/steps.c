@@ -92,6 +92,7 @@ STEP(pin, cudaHostRegister(host, sizeof host, number))
 STEP(pointer, cudaPointerGetAttributes(&(struct cudaPointerAttributes){0}, host))
 STEP(copy, cudaMemcpy(memory, host, sizeof host, cudaMemcpyHostToDevice))
 STEP(share, cudaIpcGetMemHandle(&(cudaIpcMemHandle_t){0}, memory))
+STEP(open_shared, cudaIpcOpenMemHandle(&memory, (cudaIpcMemHandle_t){0}, 1))
 STEP(peer, cudaDeviceEnablePeerAccess((int)number, 0))
 STEP(reserve, cuMemAddressReserve(&range, SEGMENT, 0, 0, 0))
 STEP(fromShared, cuMemAddressReserve(&range, SEGMENT, 0, 0, 0))
@@ -145,14 +146,15 @@ static int query_at_exit(long number)
 
 #define NAMES(X)                                                                                   \
     X(init)                                                                                        \
-    X(count) X(device) X(attribute) X(context) X(lookup) X(allocate) X(release) X(driver_allocate) \
+    X(count)                                                                                       \
+    X(device) X(attribute) X(context) X(lookup) X(allocate) X(release) X(driver_allocate)          \
         X(allocate_async) X(managed) X(pinned) X(pool) X(pin) X(pointer) X(copy) X(share) X(peer)  \
             X(reserve) X(fromShared) X(create) X(create_rdma) X(map) X(open_access) X(multicast)   \
                 X(SymmetricMemory) X(global) X(launch) X(blocks) X(threads) X(shared)              \
                     X(last_error) X(new_stream) X(record) X(query) X(stream_query) X(wait_stream)  \
                         X(wait_device) X(capture) X(end_capture) X(join) X(broadcast)              \
-                            X(nccl_allocate) X(expandable) X(quit) X(die) X(version) X(split)      \
-                                X(query_at_exit)
+                            X(nccl_allocate) X(expandable) X(quit) X(die) X(open_shared)           \
+                                X(version) X(split) X(query_at_exit)
 
 static const struct {
     const char *name;

@@ -134,6 +134,70 @@ static void a_rank_killed_after_the_errors_is_not_their_cause(void **state)
     assert_string_equal(only_cause()->rule, "peer-lost");
 }
 
+static void a_call_that_began_first_and_failed_later_is_the_consequence(void **state)
+{
+    (void)state;
+    struct process *waiter = add_rank(0, "a", ENDING_EXITED, 1);
+    struct call call = next_call(waiter, "ncclAllReduce", NCCL_INTERNAL_ERROR, NULL);
+    call.duration_ns = 2 * SECOND_NS;
+    call.message = "ncclProxyClientGetFd call to tpRank 1 handle 0x10 failed : 3";
+    record(waiter, call);
+    struct process *first = add_rank(1, "a", ENDING_EXITED, 1);
+    first->last_seen_ns += SECOND_NS;
+    make(first, "cudaMalloc", GPU_OUT_OF_MEMORY);
+    assert_string_equal(call_name(only_cause()->call), "cudaMalloc");
+}
+
+static void the_proxy_threads_failure_is_behind_a_remote_error(void **state)
+{
+    (void)state;
+    struct process *process = add_rank(0, "a", ENDING_EXITED, 1);
+    struct call outer = next_call(process, "ncclAllReduce", NCCL_REMOTE_ERROR, NULL);
+    outer.duration_ns = SECOND_NS;
+    record(process, outer);
+    struct call inner =
+        next_call(process, "cudaIpcGetMemHandle", GPU_NOT_SUPPORTED, "ncclProxyService");
+    inner.thread = inner.tid = 2;
+    record(process, inner);
+
+    const struct finding *cause = only_cause();
+    assert_int_equal(cause->chain.count, 2);
+    assert_string_equal(cause->chain.items[0], "ncclAllReduce");
+    assert_string_equal(call_name(cause->call), "cudaIpcGetMemHandle");
+}
+
+static void kill_ranks(int64_t lag_ns)
+{
+    for (int rank = 0; rank < 3; rank++) {
+        struct process *process = add_rank(rank, "a", ENDING_DIED, 0);
+        if (rank == 1)
+            continue;
+        struct call wait = next_call(process, "cudaStreamSynchronize", 0, NULL);
+        wait.state = CALL_IN_FLIGHT;
+        *LIST_ADD(&process->arena, &process->threads.items[0].in_flight) = wait;
+        process->last_seen_ns += lag_ns;
+    }
+    diagnose_job(&job, &verdict);
+    assert_int_equal(verdict.status, STATUS_UNKNOWN);
+}
+
+static void the_rank_that_died_before_the_launcher_stopped_the_rest_is_named(void **state)
+{
+    (void)state;
+    kill_ranks(SECOND_NS);
+    assert_int_equal(count_causes(), 1);
+    assert_int_equal(verdict.findings.items[0]->ranks.count, 1);
+    assert_int_equal(verdict.findings.items[0]->ranks.items[0], 1);
+}
+
+static void no_rank_is_named_when_all_die_at_once(void **state)
+{
+    (void)state;
+    kill_ranks(0);
+    assert_int_equal(count_causes(), 0);
+    assert_string_equal(verdict.findings.items[0]->summary, "3 processes ended abruptly");
+}
+
 static void the_first_rank_to_fault_tells_it(void **state)
 {
     (void)state;
@@ -253,6 +317,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(lost_peers_are_consequences_whatever_the_clocks_say, forget),
         cmocka_unit_test_teardown(a_rank_killed_after_the_errors_is_not_their_cause, forget),
+        cmocka_unit_test_teardown(the_rank_that_died_before_the_launcher_stopped_the_rest_is_named,
+                                  forget),
+        cmocka_unit_test_teardown(no_rank_is_named_when_all_die_at_once, forget),
+        cmocka_unit_test_teardown(a_call_that_began_first_and_failed_later_is_the_consequence,
+                                  forget),
+        cmocka_unit_test_teardown(the_proxy_threads_failure_is_behind_a_remote_error, forget),
         cmocka_unit_test_teardown(the_first_rank_to_fault_tells_it, forget),
         cmocka_unit_test_teardown(ranks_read_in_full_vouch_for_the_rest, forget),
         cmocka_unit_test_teardown(an_exit_long_after_a_failure_is_not_blamed_on_it, forget),
