@@ -9,6 +9,7 @@
 #include "preload/base/log.h"
 #include "preload/record/naming.h"
 #include "preload/record/sites.h"
+#include "preload/record/threads.h"
 #include "preload/ring/file.h"
 #include "preload/ring/storage.h"
 
@@ -47,22 +48,6 @@ static bool is_sticky(uint64_t code)
            code == ASSERT || (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
 }
 
-bool alarm_looks_fatal(const struct call *call, uint64_t code)
-{
-    enum {
-        UNLOADING = 4
-    };
-    const struct function *function = call->function;
-    if (call->depth > 0 || LOAD(file_header->ending) != TRACE_NOT_ENDED)
-        return false;
-    if (function->library == API_NCCL)
-        return true;
-    if (function->library == API_COMPLETION)
-        return code != VERBS_STATUS_FLUSHED; /* which closing a connection gives too */
-    return function_has_cuda_codes(function) &&
-           (is_sticky(code) || (function->action == API_ACTION_LAUNCH && code != UNLOADING));
-}
-
 static const struct module *caller_of(uint32_t site)
 {
     const struct stored_frame *frame = sites_stack(site);
@@ -73,6 +58,33 @@ static bool is_nccl(const struct module *module)
 {
     return module &&
            (strstr(module_name(module), "libnccl") || strstr(module_name(module), "librccl"));
+}
+
+/* NCCL never goes on without its pool, and some releases then abort before their own call returns.
+ */
+static bool dooms_nccl_init(const struct call *call)
+{
+    return call->depth == 1 &&
+           call->thread->stream.open[0].function->action == API_ACTION_COMM_INIT &&
+           strcmp(call->function->name, "cudaMemPoolCreate") == 0;
+}
+
+bool alarm_looks_fatal(const struct call *call, uint64_t code)
+{
+    enum {
+        UNLOADING = 4
+    };
+    const struct function *function = call->function;
+    if (dooms_nccl_init(call))
+        return true;
+    if (call->depth > 0 || LOAD(file_header->ending) != TRACE_NOT_ENDED)
+        return false;
+    if (function->library == API_NCCL)
+        return true;
+    if (function->library == API_COMPLETION)
+        return code != VERBS_STATUS_FLUSHED; /* which closing a connection gives too */
+    return function_has_cuda_codes(function) &&
+           (is_sticky(code) || (function->action == API_ACTION_LAUNCH && code != UNLOADING));
 }
 
 static struct remembered remember(const struct call *call, const struct trace_failure *failure)

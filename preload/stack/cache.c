@@ -1,7 +1,10 @@
 #include "preload/stack/cache.h"
 
+#include <string.h>
+
 enum {
-    MAX_NODES = STACK_CACHE_BUCKETS / 4 * 3,
+    MAX_NODES = STACK_CACHE_BUCKETS / 2,
+    FIRST_BUCKETS = 256,
     GRANT_WORDS = (32 << 10) / sizeof(uint64_t),
     /* For all threads together, beyond each one's first grant. */
     SHARED_WORDS = (32 << 20) / sizeof(uint64_t),
@@ -19,6 +22,29 @@ void stack_cache_clear(struct stack_cache *cache)
                                       cache->used * sizeof *cache->nodes);
     cache->granted = 0;
     cache->last_serial = last_serial;
+}
+
+uint32_t *stack_cache_bucket(struct stack_cache *cache, struct stack_probe probe, uintptr_t word)
+{
+    for (size_t i = hash_mix(hash_mix(probe.owner, probe.index << 32 | probe.index >> 32), word);;
+         i++) {
+        uint32_t *bucket = &cache->buckets[i & cache->bucket_mask];
+        if (!*bucket || stack_node_has_key(stack_node_at(cache, *bucket), &probe, word))
+            return bucket;
+    }
+}
+
+/* The table stays as small as it can, so that it takes little of the processor's cache. */
+static void grow_table(struct stack_cache *cache)
+{
+    size_t count = MAX(2 * (cache->bucket_mask + 1), FIRST_BUCKETS);
+    memset(cache->buckets, 0, count * sizeof *cache->buckets);
+    cache->bucket_mask = (uint32_t)count - 1;
+    for (uint32_t number = 1; number <= cache->used; number += stack_node_at(cache, number)->size) {
+        const struct stack_node *node = stack_node_at(cache, number);
+        *stack_cache_bucket(cache, (struct stack_probe){node->owner, node->index, NULL},
+                            node->word) = number;
+    }
 }
 
 static bool make_room(struct stack_cache *cache, size_t words)
@@ -41,7 +67,7 @@ static size_t count_checked(const struct stack_node *node, const uintptr_t *base
                             const uintptr_t *branch, const uintptr_t *const *slots, size_t count)
 {
     size_t checked = 0;
-    for (const struct stack_checks *group = node->checks; group != node->end; group++) {
+    for (const struct stack_checks *group = node->checks; group != stack_node_end(node); group++) {
         for (size_t i = 0; i < STACK_GROUP; i++) {
             const uintptr_t *slot = base + group->distances[i];
             if (checked < count && slots[checked] == slot)
@@ -68,7 +94,7 @@ static bool write_checks(struct stack_node *node, const uintptr_t *base,
         }
         base += group->distances[STACK_GROUP - 1];
     }
-    node->end = group;
+    node->size = (uint32_t)((uint64_t *)group - (uint64_t *)node);
     return true;
 }
 
@@ -82,10 +108,13 @@ void stack_cache_add(struct stack_cache *cache, uint64_t key, const uintptr_t *s
         stack_cache_clear(cache);
     if (!make_room(cache, most))
         return;
+    if (2 * cache->node_count >= cache->bucket_mask)
+        grow_table(cache);
     struct stack_probe probe = {(uintptr_t)stack, key, stack - 1};
     size_t checked = 1;
     uint32_t *bucket;
-    for (const struct stack_node *node; (node = stack_cache_node(cache, &probe, &bucket));) {
+    while (*(bucket = stack_cache_bucket(cache, probe, *probe.slot))) {
+        const struct stack_node *node = stack_node_at(cache, *bucket);
         const uintptr_t *base = probe.slot;
         if (stack_node_matches(node, &probe))
             return;
@@ -99,7 +128,10 @@ void stack_cache_add(struct stack_cache *cache, uint64_t key, const uintptr_t *s
     node->index = probe.index;
     node->word = *probe.slot;
     node->site = *site;
-    *bucket = cache->used + 1;
-    cache->used = (uint32_t)((const uint64_t *)node->end - cache->nodes);
+    node->follower = *bucket = cache->used + 1;
+    if (cache->last)
+        stack_node_at(cache, cache->last)->follower = *bucket;
+    cache->last = *bucket;
+    cache->used += node->size;
     cache->node_count++;
 }

@@ -36,20 +36,34 @@ struct stack_node {
      * its parent, the index of the check that failed, and the word found there. */
     uintptr_t owner, word;
     uint64_t index;
-    const struct stack_checks *end;
+    uint32_t size;     /* in words */
+    uint32_t follower; /* the node that was wanted after this one last time */
     struct call_site site;
     struct stack_checks checks[];
 };
 
-#define STACK_CACHE_BUCKETS 16384
+#define STACK_CACHE_BUCKETS 32768
 #define STACK_CACHE_BYTES (4u << 20)
 
-/* Zeroed, it is empty. It belongs in pages of its own, which it gives back when cleared. */
+/* Zeroed, it is empty. It belongs in pages of its own, which it gives back when cleared. A node is
+ * known by 1 + its offset in `nodes`. */
 struct stack_cache {
-    uint32_t buckets[STACK_CACHE_BUCKETS]; /* 1 + an offset in `nodes`, in words */
+    uint32_t last; /* the node that was wanted last */
+    uint32_t bucket_mask;
     uint32_t node_count, used, granted, last_serial;
+    uint32_t buckets[STACK_CACHE_BUCKETS];
     uint64_t nodes[STACK_CACHE_BYTES / sizeof(uint64_t)];
 };
+
+HOT_INLINE struct stack_node *stack_node_at(struct stack_cache *cache, uint32_t number)
+{
+    return (struct stack_node *)(cache->nodes + number - 1);
+}
+
+HOT_INLINE const struct stack_checks *stack_node_end(const struct stack_node *node)
+{
+    return (const struct stack_checks *)((const uint64_t *)node + node->size);
+}
 
 /* A place in a look-up. */
 struct stack_probe {
@@ -58,21 +72,46 @@ struct stack_probe {
     const uintptr_t *slot;
 };
 
-/* The node there, or NULL; either way *bucket is its place in the table. */
-HOT_INLINE const struct stack_node *
-stack_cache_node(struct stack_cache *cache, const struct stack_probe *probe, uint32_t **bucket)
+HOT_INLINE bool stack_node_has_key(const struct stack_node *node, const struct stack_probe *probe,
+                                   uintptr_t word)
 {
-    uintptr_t word = *probe->slot;
-    uint64_t mixed = probe->owner + (probe->index << 44) + (probe->index >> 12);
-    for (size_t i = hash_mix(mixed, word << 16) >> 40;; i++) {
-        *bucket = &cache->buckets[i % STACK_CACHE_BUCKETS];
-        if (unlikely(!**bucket))
+    return node->owner == probe->owner && node->word == word && node->index == probe->index;
+}
+
+/* The bucket that holds this key, or the empty one where it would go. */
+uint32_t *stack_cache_bucket(struct stack_cache *cache, struct stack_probe probe, uintptr_t word);
+
+/*
+ * A training step makes its calls in the same order each time, and runs so much code in between
+ * that none of this is still in the processor's cache. So the node that came next last time is
+ * tried before the table, and the one after it is fetched while the job works.
+ */
+HOT_INLINE const struct stack_node *stack_cache_node(struct stack_cache *cache,
+                                                     const struct stack_probe *probe)
+{
+    enum {
+        CACHE_LINE = 64,
+        LINES_AHEAD = 7
+    };
+    if (unlikely(!cache->last))
+        return NULL;
+    struct stack_node *last = stack_node_at(cache, cache->last);
+    uint32_t number = last->follower;
+    if (unlikely(!stack_node_has_key(stack_node_at(cache, number), probe, *probe->slot))) {
+        number = *stack_cache_bucket(cache, *probe, *probe->slot);
+        if (!number)
             return NULL;
-        const struct stack_node *node = (const struct stack_node *)(cache->nodes + **bucket - 1);
-        if (likely(node->owner == probe->owner && node->word == word &&
-                   node->index == probe->index))
-            return node;
+        last->follower = number;
     }
+    cache->last = number;
+    const struct stack_node *node = stack_node_at(cache, number);
+    if (node->follower != number) {
+#pragma GCC unroll 8
+        for (size_t line = 0; line < LINES_AHEAD; line++)
+            __builtin_prefetch((const char *)stack_node_at(cache, node->follower) +
+                               line * CACHE_LINE);
+    }
+    return node;
 }
 
 /* Moves the probe to the check that fails in this group. */
@@ -90,7 +129,7 @@ HOT_INLINE void stack_probe_branch(struct stack_probe *probe, const struct stack
 HOT_INLINE bool stack_node_matches(const struct stack_node *node, struct stack_probe *probe)
 {
     const uintptr_t *base = probe->slot;
-    for (const struct stack_checks *group = node->checks; group != node->end; group++) {
+    for (const struct stack_checks *group = node->checks; group != stack_node_end(node); group++) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < STACK_GROUP; i++) {
             if (unlikely(base[group->distances[i]] != group->words[i])) {
@@ -108,8 +147,7 @@ HOT_INLINE const struct call_site *stack_cache_find(struct stack_cache *cache, u
                                                     const uintptr_t *stack)
 {
     struct stack_probe probe = {(uintptr_t)stack, key, stack - 1};
-    uint32_t *bucket;
-    for (const struct stack_node *node; likely(node = stack_cache_node(cache, &probe, &bucket));)
+    for (const struct stack_node *node; likely(node = stack_cache_node(cache, &probe));)
         if (likely(stack_node_matches(node, &probe)))
             return &node->site;
     return NULL;

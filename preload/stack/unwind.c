@@ -26,8 +26,8 @@ struct walk {
     unw_context_t context;
     unw_cursor_t cursor;
     const uintptr_t *stack;
-    const struct module *module; /* of the frame that is being stepped over */
-    uintptr_t readable_page;
+    const struct module *module;            /* of the frame that is being stepped over */
+    uintptr_t readable_start, readable_end; /* the pages around the last word that was read */
     struct unwound_stack *result;
 };
 
@@ -59,18 +59,28 @@ int unwind_refuse_pipe(int descriptors[2], int flags)
     return -1;
 }
 
+/* A walk goes up the stack, so one system call for each page does. */
+static bool can_read_word(struct walk *walk, uintptr_t address)
+{
+    uintptr_t end = address + sizeof(uintptr_t);
+    if (address >= walk->readable_start && address < end && end <= walk->readable_end)
+        return true;
+    if (!memory_is_readable((const void *)address, sizeof(uintptr_t)))
+        return false;
+    uintptr_t page = address & -(uintptr_t)SMALLEST_PAGE;
+    if (page != walk->readable_end)
+        walk->readable_start = page;
+    walk->readable_end = (end + SMALLEST_PAGE - 1) & -(uintptr_t)SMALLEST_PAGE;
+    return true;
+}
+
 static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int write,
                      void *unused)
 {
     (void)space, (void)unused;
     struct walk *walk = current_walk;
     bool is_ours = address - (uintptr_t)walk < sizeof *walk;
-    if (!is_ours && address - walk->readable_page > SMALLEST_PAGE - sizeof *word) {
-        if (!memory_is_readable((const void *)address, sizeof *word))
-            return -UNW_EINVAL;
-        walk->readable_page = address & -(uintptr_t)SMALLEST_PAGE;
-    }
-    if (write)
+    if (write || (!is_ours && !can_read_word(walk, address)))
         return -UNW_EINVAL;
     memcpy(word, (const void *)address, sizeof *word);
     return 0;
@@ -180,7 +190,7 @@ static bool step(struct walk *walk)
         result->cacheable = false; /* and the frames above it may be on another stack */
     if (!result->cacheable)
         return true;
-    if (top <= bottom || !memory_is_readable((const void *)(top - sizeof top), sizeof top))
+    if (top <= bottom || !can_read_word(walk, top - sizeof top))
         return false;
     add_frame_pointer_slots(result, frame_pointer_slot, bottom, top);
     add_slot(result, saved_at(walk, RETURN_ADDRESS));
