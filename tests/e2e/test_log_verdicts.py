@@ -330,3 +330,10 @@ def test_a_call_that_the_shim_thought_harmless_is_not_promoted(tmp_path):
     )
     result = logs.verdict(tmp_path, log)
     assert (result["status"], decoder.findings(result, "cause")) == ("failed", [])
+
+
+@pytest.mark.parametrize("prefix", ["{}: ", "[1,{}]<stdout>:"], ids=["srun", "mpirun"])
+def test_a_launchers_label_is_the_rank_when_nccl_gives_none(tmp_path, prefix):
+    log = prefix.format(0) + "NCCL version 2.25.1+cuda12.8\n"
+    log += prefix.format(5) + "b:7:7 [1] init.cc:423 NCCL WARN Cuda failure 'out of memory'\n"
+    assert logs.only_cause(logs.verdict(tmp_path, log))["ranks"] == [5]

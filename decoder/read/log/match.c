@@ -86,11 +86,6 @@ bool match_any(const char *text, const char *const *phrases)
     return false;
 }
 
-bool match_is_word_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_';
-}
-
 struct span match_word(const char *text)
 {
     struct span word = {text, 0};

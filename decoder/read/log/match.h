@@ -33,6 +33,11 @@ bool match_find(const char *text, const char *pattern, struct match *match);
 /* Whether the text holds one of the phrases, which end with NULL. */
 bool match_any(const char *text, const char *const *phrases);
 
-bool match_is_word_character(char character);
+static inline bool match_is_word_character(char character)
+{
+    return (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z') ||
+           (character >= '0' && character <= '9') || character == '_';
+}
+
 struct span match_word(const char *text); /* its leading letters, digits and underscores */
 struct span match_trim(struct span span);

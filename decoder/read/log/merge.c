@@ -17,6 +17,7 @@ struct merger {
     struct arena arena;
     LIST(struct voice *) of_nccl;
     struct audience audience;
+    struct map task_owners;     /* the one process of a task, or the merger if it has several */
     struct map by_pid, by_rank; /* the heads of chains of the voices that are processes */
 };
 
@@ -77,8 +78,18 @@ static void index_rank(struct merger *merger, struct voice *voice)
     *head = voice;
 }
 
+static struct voice *task_owner(const struct merger *merger, int task)
+{
+    void *owner = map_get_number(&merger->task_owners, task);
+    return owner == merger ? NULL : owner;
+}
+
 static void index_process(struct merger *merger, struct voice *voice)
 {
+    if (voice->label.task != LABEL_NONE) {
+        void **owner = map_slot_number(&merger->task_owners, voice->label.task);
+        *owner = *owner ? (void *)merger : voice;
+    }
     if (voice->label.pid) {
         void **head = map_slot_number(&merger->by_pid, voice->label.pid);
         voice->same_pid = *head;
@@ -204,6 +215,8 @@ static struct audience *find_audience(struct merger *merger, const struct voice 
     };
     struct audience *audience = &merger->audience;
     audience->members.count = 0;
+    if (task_owner(merger, voice->label.task))
+        *LIST_ADD(&merger->arena, &audience->members) = task_owner(merger, voice->label.task);
     for (enum reach reach = OWN_LOG; reach <= ANYONE && audience->members.count == 0; reach++) {
         for (size_t i = 0; i < voice_count(merger->voices); i++) {
             struct voice *target = voice_at(merger->voices, i);
@@ -287,6 +300,21 @@ static void share_fact(struct voices *voices, const char *key)
         process_set_fact(voice_at(voices, i)->process, key, value);
 }
 
+/* Where Slurm or mpirun started each process itself, a task's number is its rank. */
+static void rank_by_task(const struct merger *merger)
+{
+    if (merger->voices->under_torchrun || merger->by_rank.count > 0)
+        return;
+    for (size_t i = 0; i < merger->task_owners.count; i++)
+        if (merger->task_owners.entries[i]->value == merger)
+            return;
+    for (size_t i = 0; i < voice_count(merger->voices); i++) {
+        struct voice *voice = voice_at(merger->voices, i);
+        if (voice->host || voice->events.count > 0)
+            voice->label.rank = voice->label.task;
+    }
+}
+
 void merge_voices(struct voices *voices)
 {
     struct merger merger = {.voices = voices};
@@ -315,6 +343,8 @@ void merge_voices(struct voices *voices)
         if (!voice->host && !is_signed(voice))
             merge_unsigned(&merger, voice);
     }
+    rank_by_task(&merger);
+    map_free(&merger.task_owners, NULL);
     map_free(&merger.by_pid, NULL);
     map_free(&merger.by_rank, NULL);
     arena_free(&merger.arena);
