@@ -66,11 +66,14 @@ static void state_facts(struct inquiry *inquiry)
         *LIST_ADD(inquiry->arena, &finding->chain) = incident->chain.items[i];
 
     const char *text = names_code_text(call_library(call), call->code);
-    say_summary(inquiry, "%s %s %s%s%s", call_name(call),
+    char *name = arena_strdup(inquiry->arena, call_name(call));
+    if (call->site->function->unnamed)
+        name[0] = 'A'; /* "a CUDA call" */
+    say_summary(inquiry, "%s %s %s%s%s", name,
                 call_action(call) == API_ACTION_ASYNC_ERROR ? "reported" : "returned",
                 words_code(inquiry->arena, call), text ? ": " : "", text ? text : "");
     if (call->code < 0)
-        say_summary(inquiry, "%s failed", call_name(call));
+        say_summary(inquiry, "%s failed", name);
     if (incident->outer) {
         const char *how = "during";
         if (incident->on_nccl_thread)

@@ -81,7 +81,7 @@ static bool shares_heading(const struct finding *finding, size_t index, size_t o
 
 static void add_call_and_result(struct text *text, const struct call *call, bool with_values)
 {
-    if (with_values)
+    if (with_values && !call->site->function->unnamed)
         render_call(text, call);
     else
         escape_add(text, call->site->function->name);

@@ -283,6 +283,11 @@ def test_a_timeout_after_another_ranks_exception_is_a_consequence(tmp_path):
     assert "KeyError: 'label'" in cause["summary"]
 
 
+def test_a_timeout_after_a_failed_completion_is_a_consequence(tmp_path):
+    cause = logs.only_cause(logs.verdict(tmp_path, CALLS["completion"][0] + WATCHDOG))
+    assert logs.call_of(cause)[:2] == ("ibv_poll_cq", 12)
+
+
 @pytest.mark.fires("log-xid")
 @pytest.mark.parametrize("job_log", ["", "RuntimeError: CUDA error: unspecified launch failure\n"])
 def test_a_fault_of_the_gpu_in_dmesg_is_the_cause(tmp_path, job_log):

@@ -81,6 +81,7 @@ PACKAGES = {
     "python-3.14t": Conda("python=3.14 python-freethreading"),
     "hip": Conda("hip-runtime-amd=6.3.3", deps=False),
     "hip-loadable": Conda("hip-runtime-amd=6.3.3"),
+    "duckdb": Wheels("duckdb==1.5.1", deps=True),
     "torch": Wheels("torch==2.10.0 numpy", deps=True),
     "nccl-2.14.3-dynamic": Conda("nccl=2.14.3.1=h0800d71_0", deps=False),
     "cupy": Conda("cupy=12.3.0=py310hf4db66c_2"),

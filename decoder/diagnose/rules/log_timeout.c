@@ -208,6 +208,14 @@ static void blame_nobody(struct inquiry *inquiry, const struct standstill *stand
                 "Test peer-to-peer copies and the network: tracedump doctor --probe");
 }
 
+/* A peer's abort closes connections. It does not make a network stop answering. */
+static bool may_follow_abort(const struct incident *fatal)
+{
+    const struct function *function = fatal->call->site->function;
+    return fatal->from_peer && function->library != API_COMPLETION &&
+           !text_same(function->name, "connect");
+}
+
 /* A failure or death of a rank that did not time out is what the others waited for. */
 static bool another_went_first(const struct analysis *analysis)
 {
@@ -215,7 +223,7 @@ static bool another_went_first(const struct analysis *analysis)
         const struct process_analysis *subject = &analysis->processes.items[i];
         const struct process *process = subject->process;
         bool aborted = process->ending == ENDING_SIGNALLED && process->status == SIGABRT;
-        if (subject->fatal ? !subject->fatal->from_peer
+        if (subject->fatal ? !may_follow_abort(subject->fatal)
                            : subject->unexplained_end && process->ranks.count && !aborted &&
                                  !timed_out(process) && !process_fact(process, LOG_WORK_ENQUEUED))
             return true;
@@ -225,14 +233,24 @@ static bool another_went_first(const struct analysis *analysis)
 
 static void explain_ends(struct analysis *analysis, bool all)
 {
+    bool was_blamed = false;
     for (size_t i = 0; i < analysis->processes.count; i++) {
         struct process_analysis *subject = &analysis->processes.items[i];
         if (!all && !timed_out(subject->process))
             continue;
+        was_blamed |= subject->ended_first;
         subject->unexplained_end = subject->ended_first = false;
-        if (subject->fatal && subject->fatal->from_peer) {
+        if (subject->fatal && may_follow_abort(subject->fatal)) {
             subject->fatal->class = CLASS_CONSEQUENCE;
             subject->fatal->reason = "It followed the watchdog's abort.";
+        }
+    }
+    /* The analysis put network errors down to a rank's end, and that end was only the abort. */
+    for (size_t i = 0; was_blamed && i < analysis->processes.count; i++) {
+        struct incident *fatal = analysis->processes.items[i].fatal;
+        if (fatal && fatal->from_peer && !may_follow_abort(fatal)) {
+            fatal->class = CLASS_CAUSE;
+            fatal->reason = "NCCL never recovered from it.";
         }
     }
 }

@@ -193,7 +193,7 @@ static void add_warning(struct builder *builder, const struct event *event)
     }
     struct stack *stack = nccl_stack(builder, event, warning.enclosing);
     if (!warning.call.library) {
-        add_nccl_failure(builder, event, warning.result, stack,
+        add_nccl_failure(builder, event, warning.result, event->stack.frames.count ? stack : NULL,
                          quoted || (builder->exception && !builder->exception->last_error));
         return;
     }

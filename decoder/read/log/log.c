@@ -155,6 +155,7 @@ static struct processes build_processes(const struct logs *logs, struct map *not
 
 static void note_what_is_missing(struct job *job, const struct processes *processes)
 {
+    static const char *const gpu_words[] = {"CUDA", "cuDNN", "HIP", "NCCL", "nccl", "NVML", NULL};
     bool has_version = false;
     bool has_error = false;
     for (size_t i = 0; i < processes->count; i++) {
@@ -162,6 +163,8 @@ static void note_what_is_missing(struct job *job, const struct processes *proces
         has_version |=
             process_fact(process, FACT_NCCL_VERSION) || process_fact(process, FACT_RCCL_VERSION);
         has_error |= process->failures.count || process_fact(process, LOG_TIMEOUT_MS);
+        const char *exception = process_fact(process, LOG_EXCEPTION);
+        has_error |= exception && match_any(exception, gpu_words);
         for (size_t n = 0; n < process->facts.count; n++)
             has_error |= text_starts_with(process->facts.items[n].key, LOG_XID_PREFIX);
     }
