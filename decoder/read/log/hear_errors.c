@@ -198,9 +198,8 @@ bool hear_errors(const struct line *line)
         close_traceback(line->voices, voice);
     hear_nccl_version(line->voices, voice, line->text);
     struct match match;
-    if (match_find(line->text, "(may be unrelated) '%s'.", &match))
-        quote_warning(line, voice, match.text[0]);
-    else if (match_find(line->text, "Last error: %s", &match))
+    if (match_find(line->text, "(may be unrelated) '%s'.", &match) ||
+        match_find(line->text, "Last error: %s", &match))
         quote_warning(line, voice, match.text[0]);
     return true;
 }

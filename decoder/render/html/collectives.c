@@ -65,9 +65,9 @@ static void add_table(struct sheet *sheet, const struct parting *parting)
     if (parting->name)
         sheet_print(sheet, "<h3>Communicator “%s”", parting->name);
     else
-        sheet_print(sheet, "<h3>Communicator %u", (uint64_t)parting->index);
-    if (parting->size > 0)
-        sheet_print(sheet, ", of %u", (uint64_t)parting->size);
+        sheet_print(sheet, "<h3>Communicator %u", (uint64_t)parting->index + 1);
+    if (parting->size > 1)
+        sheet_print(sheet, " (%u ranks)", (uint64_t)parting->size);
     if (parting->differs)
         sheet_print(sheet, ": the ranks part at #%u", parting->sequence);
     sheet_print(sheet, "</h3>\n<div class=wide><table><tr><th></th>");

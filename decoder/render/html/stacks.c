@@ -1,5 +1,6 @@
 /* Whole stacks, folded: those of the findings, and of where each group of ranks stands. */
 #include "decoder/render/html/sheet.h"
+#include "decoder/render/outline.h"
 #include "decoder/render/stack.h"
 
 enum {
@@ -37,8 +38,8 @@ static void add_finding(struct folder *folder, const struct finding *finding)
 {
     struct sheet *sheet = folder->sheet;
     const char *ranks = sheet_ranks(sheet, finding->ranks.items, finding->ranks.count);
-    add_fold(folder, ranks, finding->summary, finding->call ? finding->call->site->stack : NULL,
-             finding->python);
+    add_fold(folder, outline_class(finding->class), finding->summary,
+             finding->call ? finding->call->site->stack : NULL, finding->python);
     for (size_t i = 0; i < finding->related.count; i++) {
         const struct related_call *related = &finding->related.items[i];
         const char *what =

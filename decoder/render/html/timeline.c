@@ -36,16 +36,36 @@ static void add_call(struct sheet *sheet, const struct process *process, const s
     sheet_print(sheet, "</td>");
 }
 
+/* Keeps the thread's newest calls in order, but not getters, nor those made within another. */
+static void offer(const struct call **calls, const struct thread *thread, const struct call *call)
+{
+    if (!call->site || call->thread != thread->id || call->depth > 0 ||
+        ((call->site->function->flags & API_GETTER) && !call->failed &&
+         call->state != CALL_IN_FLIGHT))
+        return;
+    size_t older = 0;
+    for (; older < CALLS_SHOWN && (!calls[older] || calls[older]->ordinal <= call->ordinal);
+         older++)
+        if (calls[older] && calls[older]->ordinal == call->ordinal)
+            return;
+    if (older == 0)
+        return;
+    memmove(calls, calls + 1, (older - 1) * sizeof *calls);
+    calls[older - 1] = call;
+}
+
 static void add_thread(struct sheet *sheet, const struct process *process,
                        const struct thread *thread)
 {
     const struct call *calls[CALLS_SHOWN] = {0};
-    size_t free_cells = CALLS_SHOWN;
-    if (thread->in_flight.count > 0)
-        calls[--free_cells] = &thread->in_flight.items[0];
-    for (size_t i = thread->last_calls.count; i-- > 0 && free_cells > 0;)
-        if (thread->last_calls.items[i].state != CALL_IN_FLIGHT)
-            calls[--free_cells] = &thread->last_calls.items[i];
+    for (size_t i = 0; i < thread->in_flight.count; i++)
+        offer(calls, thread, &thread->in_flight.items[i]);
+    for (size_t i = 0; i < thread->last_calls.count; i++)
+        offer(calls, thread, &thread->last_calls.items[i]);
+    for (size_t i = 0; i < process->history.count; i++)
+        offer(calls, thread, &process->history.items[i]);
+    for (size_t i = 0; i < process->failures.count; i++)
+        offer(calls, thread, &process->failures.items[i].last);
     sheet_print(sheet, "<small>%s</small></th>", sheet_thread_name(sheet, process, thread));
     for (size_t i = 0; i < CALLS_SHOWN; i++) {
         if (calls[i])
