@@ -86,7 +86,7 @@ static int copy_pipe(int fd, const char *start, ssize_t size)
 static bool looks_like_json(const char *start)
 {
     start += strspn(start, "[ \t\r\n");
-    return *start == '{';
+    return *start == '{' && !text_starts_with(start, "{\"log\""); /* that is Docker's log */
 }
 
 /* A log may be huge, and is read as it comes. The other readers need to seek. */

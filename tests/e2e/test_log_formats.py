@@ -77,7 +77,7 @@ def test_every_form_gives_the_same_cause(tmp_path, form):
     assert logs.only_cause(logs.verdict(tmp_path, FORMS[form])) == expected
 
 
-@pytest.mark.parametrize("form", ["plain", "gzip", "utf-16"])
+@pytest.mark.parametrize("form", ["plain", "gzip", "utf-16", "docker", "collector"])
 def test_a_pipe_is_read_like_a_file(form):
     data = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
     done = subprocess.run([TRACEDUMP, "--json", "-"], input=data, capture_output=True, timeout=60)
