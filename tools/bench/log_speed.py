@@ -1,9 +1,7 @@
-"""Times `tracedump` against `grep -c NCCL` on large logs, and measures its peak memory.
-
-python3 tools/bench/log_speed.py [--mib 1024]
-"""
+"""The verdict on a large log against `grep -c NCCL`, and its peak memory."""
 
 import argparse
+import functools
 import os
 import random
 import subprocess
@@ -12,9 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from bench import measure
+
 BLOCK_LINES = 20_000
 RANKS = 64
+RATIO_LIMIT = 3
 
 
 def training_line(chance: random.Random) -> str:
@@ -60,47 +60,38 @@ def write_log(path: Path, line: Callable[[random.Random], str], size: int) -> No
     with path.open("wb") as log:
         while log.tell() < size:
             log.write(block)
-        log.write((ROOT / "tests/logs/vgpu.log").read_bytes())
+        log.write((measure.ROOT / "tests/logs/vgpu.log").read_bytes())
 
 
-def measure(command: list[str | Path]) -> tuple[float, bytes]:
-    """Processor time, which other work on the machine disturbs less than it does the clock."""
-    before = os.times()
-    # To a pipe, because grep stops at its first match when its output is /dev/null.
-    output = subprocess.run(command, stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"})
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4]), output.stdout
-
-
-def peak_mib(command: list[str | Path]) -> float:
-    """Sampled, since getrusage would count the memory of this script from before the exec."""
-    peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-                if line.startswith("VmHWM"):
-                    peak = int(line.split()[1])
-            time.sleep(0.005)
-    return peak / 1024
+def seconds(command: list[str | Path]) -> float:
+    """Through a pipe, because grep stops at its first match when its output is /dev/null."""
+    began = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"})
+    return time.perf_counter() - began
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mib", type=int, default=1024, help="the size of each log")
-    parser.add_argument("--runs", type=int, default=3, help="the best of this many counts")
-    parser.add_argument("--tracedump", type=Path, default=ROOT / "build/tracedump")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    print(f"{'log':28} {'grep s':>8} {'tracedump s':>12} {'ratio':>6} {'peak MiB':>9}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "job.log"
+        verdict: list[str | Path] = [measure.TRACEDUMP, path]
         for kind, line in KINDS.items():
             write_log(path, line, options.mib << 20)
-            grep = min(measure(["grep", "-c", "NCCL", path])[0] for _ in range(options.runs))
-            ours, verdict = min(measure([options.tracedump, path]) for _ in range(options.runs))
-            if b"cudaMemPoolCreate" not in verdict:
+            if b"cudaMemPoolCreate" not in subprocess.run(verdict, stdout=subprocess.PIPE).stdout:
                 raise SystemExit(f"{kind}: the failure at the end of the log was not found")
-            peak = peak_mib([options.tracedump, path])
-            print(f"{kind:28} {grep:8.2f} {ours:12.2f} {ours / grep:6.1f} {peak:9.1f}")
+            contenders = {
+                "grep": functools.partial(seconds, ["grep", "-c", "NCCL", path]),
+                "tracedump": functools.partial(seconds, verdict),
+            }
+            samples = measure.in_turn(contenders, options.rounds)
+            ratios = measure.ratios(samples["tracedump"], samples["grep"])
+            measure.report(f"{kind}: seconds", samples["tracedump"])
+            measure.report(f"{kind}: ratio to grep -c NCCL", ratios, RATIO_LIMIT, digits=1)
+            peak_mib = measure.seconds_and_kib(verdict)[1] / 1024
+            measure.report(f"{kind}: peak MiB", [peak_mib], digits=1)
 
 
 if __name__ == "__main__":
