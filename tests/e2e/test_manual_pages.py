@@ -16,7 +16,7 @@ def flags_of(*command):
 
 
 def page(name):
-    return re.sub(r"\\f[BIR]|\\&|\\(?=-)", "", (BUILD / "man" / name).read_text())
+    return re.sub(r"\\f[BIR]|\\&|\\(?=-)", "", (BUILD / "gen" / name).read_text())
 
 
 def complete(*words):

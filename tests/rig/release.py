@@ -29,7 +29,8 @@ def output(*command, **options):
 
 def sandbox(mounts, env=None, user=0):
     """The start of a command that sees only `mounts`, a list of (source, target, writable), on a
-    read-only root, in /dev/shm. It runs without capabilities or a network, as `user` of its own namespace."""
+    read-only root, in /dev/shm. It has no capabilities or network, and is `user` of its own
+    user namespace."""
     words = ["bwrap", "--unshare-all", "--die-with-parent", "--clearenv", "--cap-drop", "ALL"]
     words += ["--uid", user, "--gid", user, "--proc", "/proc", "--dev", "/dev"]
     words += ["--tmpfs", "/dev/shm", "--chdir", "/dev/shm"]

@@ -5,11 +5,12 @@ PREFIX ?= /usr/local
 LDCONF_DIR ?= /etc/ld.so.conf.d
 LDCONFIG ?= PATH="$$PATH:/sbin:/usr/sbin" ldconfig
 
-MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
+MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/gen/%,$(wildcard docs/man/*.scd))
 TEST_NEEDS += $(MAN_PAGES)
 
-$(BUILD)/man/%: docs/man/%.scd tools/package/man_page.py $(BUILD)/tracedump | $(BUILD)/setup/install
-	@mkdir -p $(@D)
+$(MAN_PAGES): $(BUILD)/gen/%: docs/man/%.scd tools/package/man_page.py $(BUILD)/tracedump \
+              | $(BUILD)/setup/install
+	@rm -f $@ $@.scd # `sudo make install` may have left them
 	$(PYTHON) tools/package/man_page.py $< $(BUILD)/tracedump >$@.scd
 	scdoc <$@.scd >$@
 

@@ -20,6 +20,9 @@ TIDY_NEEDS += $(LIBUNWIND)/libunwind.a
 
 all: $(BUILD)/libtrace.so
 
+# Made only when something is to be compiled or linked: `sudo make install` has another cache.
+.SECONDARY: $(LIBUNWIND_SOURCE) $(LIBUNWIND)/libunwind.a
+
 $(LIBUNWIND_SOURCE): | $(BUILD)/setup/build
 	@tools/setup/fetch-libunwind $@
 
@@ -35,7 +38,7 @@ $(BUILD)/gen/libtrace.map: $(BUILD)/gen/api_versions.txt
 	{ echo 'LIBTRACE { local: libtrace_stub_*; __start_*; __stop_*; };'; sed 's/$$/ {};/' $<; } >$@
 
 # By rename: a process that loads a half-written library dies.
-$(BUILD)/libtrace.so: $$(SHIM_OBJECTS) $(BUILD)/gen/libtrace.map
+$(BUILD)/libtrace.so: $$(SHIM_OBJECTS) $(BUILD)/gen/libtrace.map | $(LIBUNWIND)/libunwind.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(SHIM_LINK) $(filter %.o,$^) $(SHIM_LIBS) -o $@.new && mv $@.new $@
 
 # For unit tests: all but the doors, which would take over the test's own libc calls.

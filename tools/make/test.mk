@@ -15,7 +15,8 @@ test-all: test
 
 # tests/unit/preload/ links the shim's code; the rest link the decoder's.
 UNIT_BUILD = mkdir -p $(@D) && $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ -o $@ -lcmocka
-$(BUILD)/unit/preload/%: tests/unit/preload/%.c $(BUILD)/libpreload.a | $(BUILD)/setup/test
+$(BUILD)/unit/preload/%: tests/unit/preload/%.c $(BUILD)/libpreload.a | $(BUILD)/setup/test \
+                         $(LIBUNWIND)/libunwind.a
 	$(UNIT_BUILD) $(SHIM_LIBS)
 $(BUILD)/unit/%: tests/unit/%.c $(BUILD)/libdecoder.a | $(BUILD)/setup/test
 	$(UNIT_BUILD) $(DECODER_LIBS)
