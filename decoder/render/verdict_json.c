@@ -177,6 +177,16 @@ static void add_facts(json_t *object, const struct process *process)
         json_array_append_new(modules, entry);
     }
     set(object, "modules", modules);
+
+    json_t *threads = json_array();
+    for (size_t i = 0; i < process->collectives.python_threads.count; i++) {
+        const struct python_thread *thread = &process->collectives.python_threads.items[i];
+        json_t *entry = json_object();
+        set(entry, "tid", json_integer(thread->tid));
+        set(entry, "python", stack_json(thread->python));
+        json_array_append_new(threads, entry);
+    }
+    set(object, "python_threads", threads);
 }
 
 static json_t *process_json(const struct process *process, const struct render_options *options)

@@ -3,6 +3,7 @@
 #include "decoder/base/human.h"
 #include "decoder/render/finding.h"
 #include "decoder/render/outline.h"
+#include "decoder/render/stack.h"
 #include "include/facts.h"
 
 enum {
@@ -279,6 +280,15 @@ static void print_facts(struct page *page, const struct process *process)
     for (size_t i = 0; i < process->modules.count; i++) {
         const struct module *module = process->modules.items[i];
         print_fact(page, *module->build_id ? module->build_id : "(no build id)", module->path);
+    }
+    for (size_t i = 0; i < process->collectives.python_threads.count; i++) {
+        const struct python_thread *thread = &process->collectives.python_threads.items[i];
+        struct text heading = {0};
+        text_add(&heading, "Python thread ");
+        text_add_signed(&heading, thread->tid);
+        text_add(&heading, ", when the process last stood still");
+        print_line(page, STYLE_PLAIN, &heading);
+        render_stacks(page, INDENT, NULL, thread->python, STACK_WHOLE);
     }
 }
 
