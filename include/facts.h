@@ -36,7 +36,6 @@
 #define FACT_RCCL_PATH "rccl.path"
 #define FACT_HIP_VERSION "hip.version"       /* "6.3" */
 #define FACT_PYTHON_VERSION "python.version" /* "3.12.1" */
-#define FACT_PYTHON_GAP "python.gap"         /* why there are no Python frames */
 
 /* The runtime inside NCCL: how many entry points were hooked, and how many were left. The gap
  * says why. An NCCL that links the runtime dynamically has none: both counts are 0. */

@@ -5,6 +5,8 @@
 #include "preload/base/system.h"
 
 #define IDS_MAX ((1u << 24) - 1)
+#define IDS_SLOTS (1u << 16)
+#define IDS_PROBES 8
 
 /* Maps `size` zeroed bytes into *place unless that has been done, and returns them, or NULL. */
 void *ids_pages_once(void **place, size_t size);
@@ -13,5 +15,30 @@ struct ids {
     uint64_t *slots;
 };
 
-uint32_t ids_get(const struct ids *ids, uint64_t hash); /* 0 if absent */
 void ids_put(struct ids *ids, uint64_t hash, uint32_t id);
+
+/* A slot is the top of the hash above the id, so that one store publishes both. */
+static inline uint64_t ids_tag(uint64_t word)
+{
+    return word & ~(uint64_t)IDS_MAX;
+}
+
+/* The slot that holds the hash, else a free one, else the first that it may have. */
+static inline uint64_t *ids_slot(uint64_t *slots, uint64_t hash)
+{
+    for (size_t i = 0; i < IDS_PROBES; i++) {
+        uint64_t *slot = &slots[(hash + i) % IDS_SLOTS];
+        uint64_t word = LOAD(*slot);
+        if (!word || ids_tag(word) == ids_tag(hash))
+            return slot;
+    }
+    return &slots[hash % IDS_SLOTS];
+}
+
+/* 0 if absent. */
+static inline uint32_t ids_get(const struct ids *ids, uint64_t hash)
+{
+    uint64_t *slots = LOAD(ids->slots);
+    uint64_t word = slots ? LOAD(*ids_slot(slots, hash)) : 0;
+    return ids_tag(word) == ids_tag(hash) ? word & IDS_MAX : 0;
+}

@@ -55,7 +55,7 @@ void facts_python(void)
     if (python_version())
         fact_set(FACT_PYTHON_VERSION, python_version());
     if (python_gap())
-        fact_set(FACT_PYTHON_GAP, python_gap());
+        fact_printf(FACT_GAP "python", "Python frames (%s)", python_gap());
 }
 
 /* A thread that finds another at it goes on: that one is reading the same things. */
@@ -111,6 +111,12 @@ void facts_library_started(enum api_library library, const struct module *module
     } else if (library == API_RUNTIME) {
         libraries_store_started_runtime(module);
     }
+}
+
+void facts_nccl_runtime_gap(const char *reason, bool partly)
+{
+    fact_set(FACT_NCCL_RUNTIME_GAP, reason);
+    fact_printf(FACT_GAP "static", "%sNCCL's own runtime (%s)", partly ? "part of " : "", reason);
 }
 
 bool facts_nccl_was_called(void)

@@ -23,6 +23,9 @@ void facts_library_used(enum api_library library, const struct module *module);
 /* After cuInit, or any call of a runtime, has succeeded in this module. Repeats cost little. */
 void facts_library_started(enum api_library library, const struct module *module);
 
+/* Says why the runtime inside NCCL, or part of it, is not watched. */
+void facts_nccl_runtime_gap(const char *reason, bool partly);
+
 bool facts_nccl_was_called(void);
 
 /* The driver in which cuInit has succeeded, or NULL. */

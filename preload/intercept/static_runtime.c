@@ -6,6 +6,7 @@
 
 #include "include/facts.h"
 #include "preload/base/config.h"
+#include "preload/facts/facts.h"
 #include "preload/facts/libraries.h"
 #include "preload/intercept/entries.h"
 #include "preload/patch/patch.h"
@@ -129,7 +130,7 @@ static void store(const struct library *library)
     fact_printf(FACT_NCCL_RUNTIME_HOOKED, "%u", library->report.hooked);
     fact_printf(FACT_NCCL_RUNTIME_LEFT, "%u", library->report.left);
     if (library->report.gap)
-        fact_set(FACT_NCCL_RUNTIME_GAP, library->report.gap);
+        facts_nccl_runtime_gap(library->report.gap, library->report.hooked > 0);
 }
 
 void static_runtime_open(const void *nccl_function)

@@ -9,24 +9,40 @@ enum {
     LINE_TABLE_MAX = 1 << 24
 };
 
+/* The words are mixed apart and then added, so that the processor can overlap them. */
+static uint64_t hash_words(const char *bytes, size_t size)
+{
+    uint64_t hash = 0;
+    uint64_t word = 0;
+    if (size < sizeof word) {
+        for (size_t i = 0; i < size; i++)
+            word = word << 8 | (uint8_t)bytes[i];
+        return word;
+    }
+    for (size_t at = 0; at + sizeof word < size; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        hash += hash_mix(0, word) * (at + 1);
+    }
+    memcpy(&word, bytes + size - sizeof word, sizeof word);
+    return hash_mix(hash, word);
+}
+
+static uint64_t hash_piece(bool direct, uintptr_t start, size_t size)
+{
+    char copy[HASHED_BYTES_MAX];
+    if (direct)
+        return hash_words((const char *)start, size);
+    return python_read(false, copy, start, size) ? hash_words(copy, size) : 0;
+}
+
 /* Covers a short run whole, and the two ends of a long one. */
 static uint64_t hash_run(bool direct, uintptr_t start, size_t size)
 {
-    uint64_t words[HASHED_BYTES_MAX / sizeof(uint64_t)];
-    size_t taken = size < sizeof words ? size : sizeof words;
-    size_t count = (taken + sizeof *words - 1) / sizeof *words;
-    if (!count)
-        return 0;
-    words[count - 1] = 0;
-    size_t head = size > taken ? taken / 2 : taken;
-    if (!python_read(direct, words, start, head))
-        return 0;
-    if (size > taken && !python_read(direct, (char *)words + head, start + size - head, head))
-        return 0;
-    uint64_t hash = size;
-    for (size_t i = 0; i < count; i++)
-        hash = hash_mix(hash, words[i]);
-    return hash;
+    if (size <= HASHED_BYTES_MAX)
+        return hash_mix(hash_mix(0, size), hash_piece(direct, start, size));
+    size_t half = HASHED_BYTES_MAX / 2;
+    return hash_mix(hash_piece(direct, start, half) + size,
+                    hash_piece(direct, start + size - half, half));
 }
 
 static uint64_t hash_text(const struct python_layout *layout, bool direct, uintptr_t field)

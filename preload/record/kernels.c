@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "include/facts.h"
 #include "preload/base/hash.h"
 #include "preload/base/ids.h"
 #include "preload/base/memory.h"
@@ -11,7 +10,6 @@
 #include "preload/facts/kernel_names.h"
 #include "preload/record/sites.h"
 #include "preload/record/threads.h"
-#include "preload/ring/facts.h"
 
 #define NO_ROOM IDS_MAX
 
@@ -20,6 +18,9 @@
 enum {
     UNLAUNCHED_MAX = 64
 };
+enum {
+    ADDRESS_BITS = 48
+};
 
 static PER_TRACE struct ids by_handle, by_name;
 static PER_TRACE uint32_t last_id, unlaunched;
@@ -27,7 +28,7 @@ static PER_TRACE uint32_t last_id, unlaunched;
 /* An address may mean another kernel once a library has been unloaded. */
 static uint64_t key_of(const void *handle)
 {
-    return hash_mix(hash_mix(1, LOAD(modules_unloads)), (uintptr_t)handle);
+    return hash_mix((uint64_t)LOAD(modules_unloads) << ADDRESS_BITS, (uintptr_t)handle);
 }
 
 static const void *pointer_in(const struct call *call, enum api_role role)
@@ -92,28 +93,36 @@ static void store(void *argument)
     if (!length || !memory_read(name, known.text, length))
         name_from_symbols(module, known.origin, name);
     if (!facts_nccl_was_called() && (strstr(name, "ncclDevKernel") || strstr(name, "ncclKernel")))
-        fact_set(FACT_NCCL_RUNTIME_GAP,
-                 "NCCL is linked into another library, and its calls are not seen either");
+        facts_nccl_runtime_gap(
+            "NCCL is linked into another library, and its calls are not seen either", false);
 
     uint64_t key = hash_mix(hash_bytes(name, strlen(name)), (uintptr_t)request->handle);
     request->id = ids_get(&by_name, key) ?: write_kernel(request->handle, module, name);
     ids_put(&by_name, key, request->id);
 }
 
-uint32_t kernels_id(const struct call *call, const void *handle)
+static COLD uint32_t find_or_store(const struct call *call, const void *handle)
 {
     unsigned action = call->function->action;
     if (action == API_ACTION_NAME_KERNEL && (call->flags & TRACE_CALL_HAS_OUTPUTS))
         kernels_note_name(call); /* its output is written before it is observed */
     uint64_t key = key_of(handle);
     struct request request = {handle, ids_get(&by_handle, key)};
-    if (unlikely(!request.id && handle) &&
+    if (!request.id && handle &&
         (action == API_ACTION_LAUNCH ||
          (LOAD(unlaunched) < UNLAUNCHED_MAX && ADD(unlaunched, 1)))) {
         threads_run_aside(call->thread, store, &request);
         ids_put(&by_handle, key, request.id);
     }
     return request.id == NO_ROOM ? 0 : request.id;
+}
+
+uint32_t kernels_id(const struct call *call, const void *handle)
+{
+    uint32_t id = ids_get(&by_handle, key_of(handle));
+    if (likely(id && id != NO_ROOM && call->function->action != API_ACTION_NAME_KERNEL))
+        return id;
+    return find_or_store(call, handle);
 }
 
 void kernels_note_registration(const struct call *call)

@@ -109,6 +109,11 @@ class Run:
     def calls(self, *flags):
         return decoder.calls(*flags, self.traces)
 
+    def facts(self):
+        """The facts of the run's only traced process."""
+        (process,) = self.verdict("--facts")["processes"]
+        return process["facts"]
+
     def nccl_warnings(self, rank=None):
         """NCCL's WARN lines, as ("transport/p2p.cc:209", "Cuda failure ...")."""
         output = self.output if rank is None else self.outputs[rank]

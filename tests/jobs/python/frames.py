@@ -1,12 +1,11 @@
 """Makes CUDA calls from many kinds of Python frame, on any CPython from 3.9 on.
 
 Before each call it prints the stack as Python itself sees it, for a test to compare with the trace.
-Each call is cudaStreamSynchronize, and the first argument names the scenario.
+Each call is cudaStreamSynchronize. The arguments are a scenario, and frames.c built as a library.
 """
 
 import atexit
 import ctypes
-import json
 import os
 import sys
 import threading
@@ -16,14 +15,14 @@ released = ctypes.CDLL(RUNTIME).cudaStreamSynchronize
 holding = ctypes.PyDLL(RUNTIME).cudaStreamSynchronize
 
 
-def announce(label="stack", write=os.write, getframe=sys._getframe, dumps=json.dumps):
+def announce(label="stack", write=os.write, getframe=sys._getframe):
     """Returns the default stream, so that it can be called on the line of the CUDA call."""
     frames, frame = [], getframe(1)
     while frame:
         code = frame.f_code
         frames.append({"function": code.co_name, "file": code.co_filename, "line": frame.f_lineno})
         frame = frame.f_back
-    write(1, f"{label} {dumps(frames)}\n".encode())
+    write(1, f"{label} {frames!a}\n".encode())
 
 
 def call():
@@ -76,14 +75,13 @@ def kinds():
 
 
 def hold_the_gil():
-    libc = ctypes.PyDLL(None)
-    libc.pause(announce("holder"))
+    ctypes.CDLL(sys.argv[2]).await_caller()
+    ctypes.PyDLL(sys.argv[2]).hold_for_ever(announce("holder"))
 
 
 def gil_held():
-    """The call must be slow, so that it fails only once the other thread has the GIL."""
-    threading.Timer(0.05, hold_the_gil).start()
-    released(announce())
+    threading.Thread(target=hold_the_gil).start()
+    ctypes.CDLL(sys.argv[2]).call_once_gil_is_held(announce())
 
 
 class Lingering:
@@ -91,20 +89,15 @@ class Lingering:
         released(announce())
 
 
-def spin():
-    while True:
-        released(None)
-
-
 def shutdown():
     atexit.register(call)
     sys.lingering = Lingering()
 
 
-def daemons():
-    for _ in range(4):
-        threading.Thread(target=spin, daemon=True).start()
-    call()
+def daemon():
+    helper = ctypes.CDLL(sys.argv[2])
+    threading.Thread(target=lambda: helper.call_until_exit(announce()), daemon=True).start()
+    helper.await_caller()
 
 
 globals()[sys.argv[1]]()
