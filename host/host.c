@@ -28,3 +28,8 @@ void host_read_survey(const struct host_reader *reader)
     read_unnoticed(reader, host_read_rdma);
     read_unnoticed(reader, host_read_pci);
 }
+
+void host_read_connections(const struct host_reader *reader)
+{
+    read_unnoticed(reader, host_read_connecting);
+}

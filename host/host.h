@@ -21,3 +21,7 @@ void host_read_basics(const struct host_reader *reader);
 /* Interfaces, RDMA ports and PCIe paths: thousands of files on a large server, so keep it off the
  * path of a healthy call. */
 void host_read_survey(const struct host_reader *reader);
+
+/* For a stall. The kernel walks its whole table of connections, which takes tens of milliseconds.
+ */
+void host_read_connections(const struct host_reader *reader);

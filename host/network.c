@@ -106,7 +106,7 @@ static void read_addresses(const struct host_reader *reader)
         host_emit(reader, HOST_ADDRESSES, addresses);
 }
 
-static void read_connecting(const struct host_reader *reader)
+void host_read_connecting(const struct host_reader *reader)
 {
     struct host_scan scan;
     if (!open_table(reader, &scan, "tcp"))
@@ -209,6 +209,5 @@ void host_read_network(const struct host_reader *reader)
 {
     read_interfaces(reader);
     read_addresses(reader);
-    read_connecting(reader);
     read_firewall(reader);
 }

@@ -1,4 +1,4 @@
-/* The parts of host_read_basics() and host_read_survey(), one a file. */
+/* The parts of the functions in host.h. */
 #pragma once
 
 #include "host/files.h"
@@ -10,3 +10,5 @@ void host_read_limits(const struct host_reader *reader);
 void host_read_network(const struct host_reader *reader);
 void host_read_rdma(const struct host_reader *reader);
 void host_read_pci(const struct host_reader *reader);
+
+void host_read_connecting(const struct host_reader *reader);

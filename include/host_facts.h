@@ -65,8 +65,7 @@
 #define HOST_PRODUCT "host.product"
 #define HOST_FIREWALL "host.firewall" /* "ufw" or "firewalld", if one shows */
 #define HOST_AMDGPU_NO_ATOMICS "host.amdgpu.links_without_atomics"
-#define HOST_ADDRESSES "host.addresses"   /* this host's IPv4 addresses */
-#define HOST_CONNECTING "host.connecting" /* ADDRESS:PORT of unanswered TCP connections */
+#define HOST_ADDRESSES "host.addresses" /* this host's IPv4 addresses */
 
 #define HOST_NET "host.net"                   /* the interfaces, but for those that lead to pods */
 #define HOST_NET_LEFT_OUT "host.net_left_out" /* how many did not fit in that list */
@@ -100,6 +99,10 @@
 #define HOST_PCI_NARROW "narrow" /* "x8 of x16 at 0000:3a:00.0" */
 #define HOST_PCI_SLOW "slow"     /* "8 of 16 GT/s at 0000:3a:00.0" */
 #define HOST_PCI_ACS "acs"       /* the bridges above it with ACS on, or "none"; needs root */
+
+/* From host_read_connections(). */
+
+#define HOST_CONNECTING "host.connecting" /* ADDRESS:PORT of unanswered TCP connections */
 
 /* From the doctor, which has no job to look into. */
 

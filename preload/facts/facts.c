@@ -84,6 +84,11 @@ void facts_refresh(void)
     store_changing(false);
 }
 
+void facts_connections(void)
+{
+    host_read_connections(&(struct host_reader){.root = "", .emit = emit});
+}
+
 void facts_survey(void)
 {
     host_read_survey(&(struct host_reader){.root = "", .emit = emit});

@@ -17,6 +17,9 @@ void facts_refresh(void);
 /* Network and PCIe topology: too slow for the path of a healthy call. */
 void facts_survey(void);
 
+/* The TCP connections that get no answer: slower still, and only for a stall. */
+void facts_connections(void);
+
 /* Before the job's first call into a library. Repeats cost little. */
 void facts_library_used(enum api_library library, const struct module *module);
 

@@ -177,4 +177,5 @@ void context_stalled(void)
     facts_refresh();
     store_all_modules();
     facts_survey();
+    facts_connections();
 }

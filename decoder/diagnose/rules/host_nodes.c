@@ -11,7 +11,7 @@ enum {
 
 /* What differs between any two healthy nodes, or from one moment to the next. */
 static const char own_to_each_node[] =
-    "label.* host.process.* host.shm.free host.addresses host.connecting *_left_out *.subnet "
+    "label.* host.process.* host.shm.free host.addresses *_left_out *.subnet "
     "*.carrier_changes *.link_downed *.errors *.link *.slow *.bus_id env.SLURM_JOB_ID "
     "env.*_VISIBLE_DEVICES driver.path probe.*.call probe.*.detail probe.*.code";
 
