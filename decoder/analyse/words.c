@@ -7,6 +7,7 @@
 #include "decoder/analyse/calls.h"
 #include "decoder/base/human.h"
 #include "decoder/model/names.h"
+#include "decoder/model/owner.h"
 
 enum {
     PATTERN_MAX = 96,
@@ -119,15 +120,10 @@ const char *words_code(struct arena *arena, const struct call *call)
 
 const struct frame *words_users_frame(const struct stack *python)
 {
-    /* The job itself may be an installed package, and PyTorch may be anywhere. */
-    static const char *const skipped[] = {"/torch/|-packages/|/lib/python|<frozen", "/torch/"};
     if (!python || python->frames.count == 0)
         return NULL;
-    for (size_t pass = 0; pass < COUNT_OF(skipped); pass++)
-        for (size_t i = 0; i < python->frames.count; i++)
-            if (!words_mention(python->frames.items[i].file, skipped[pass]))
-                return &python->frames.items[i];
-    return &python->frames.items[0];
+    const struct frame *frame = owner_users_frame(python);
+    return frame ? frame : &python->frames.items[0];
 }
 
 const char *words_python(struct arena *arena, const struct stack *python)

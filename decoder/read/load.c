@@ -254,7 +254,7 @@ bool load_job(struct load *load, const struct load_request *request)
     if (choose_run(&loading)) {
         if (request->for_verdict) {
             read_histories(&loading);
-            notes_add_summaries(&load->job);
+            notes_add_losses(&load->job);
         }
         if (!request->if_any) {
             read_other_files(&loading);

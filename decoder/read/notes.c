@@ -4,7 +4,8 @@
 #include "include/facts.h"
 
 enum {
-    MOST_RUNS_NAMED = 5
+    MOST_RUNS_NAMED = 5,
+    MOST_TRACES_NAMED = 5,
 };
 
 static void add_note(struct job *job, struct text *text)
@@ -65,16 +66,47 @@ void notes_add_runs(struct job *job, const struct runs *runs, const struct run *
     }
 }
 
-void notes_add_summaries(struct job *job)
+static void add_count(struct job *job, uint64_t count, const char *noun, const char *rest)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < job->processes.count; i++)
-        count += job->processes.items[i]->ring_missing;
     if (!count)
         return;
     struct text text = {0};
-    human_add_count(&text, count, "trace");
-    text_add(&text, " held only a summary that was published while the job ran, so the newest "
-                    "calls may be missing.");
+    human_add_count(&text, count, noun);
+    text_add(&text, rest);
     add_note(job, &text);
+}
+
+static void add_damage(struct job *job, const struct process *process)
+{
+    struct text text = {0};
+    text_add_format(&text, "%s is damaged, and was read as far as it could be", process->path);
+    for (size_t i = 0; i < process->damage.count; i++)
+        text_add_format(&text, "%s %s", i ? ";" : ":", process->damage.items[i]);
+    text_add_char(&text, '.');
+    add_note(job, &text);
+}
+
+void notes_add_losses(struct job *job)
+{
+    size_t damaged = 0;
+    size_t summaries = 0;
+    uint64_t calls = 0;
+    uint64_t records = 0;
+    uint64_t stacks = 0;
+    for (size_t i = 0; i < job->processes.count; i++) {
+        const struct process *process = job->processes.items[i];
+        if (process->damage.count && ++damaged <= MOST_TRACES_NAMED)
+            add_damage(job, process);
+        summaries += process->ring_missing;
+        calls += process->calls_dropped;
+        records += process->records_dropped;
+        stacks += process->stacks_dropped;
+    }
+    if (damaged > MOST_TRACES_NAMED)
+        add_count(job, damaged - MOST_TRACES_NAMED, "more trace", " had damage.");
+    add_count(job, summaries, "trace",
+              " held only a summary from while the job ran, so the newest calls may be missing.");
+    add_count(job, calls, "call", " could not be stored.");
+    add_count(job, records, "record", " found no room: a larger LIBTRACE_SIZE would keep more.");
+    add_count(job, stacks, "call", " went without a full stack.");
 }

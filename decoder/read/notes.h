@@ -6,5 +6,5 @@
 /* Names the runs other than `chosen`. */
 void notes_add_runs(struct job *job, const struct runs *runs, const struct run *chosen);
 
-/* Says how many of the job's traces are only summaries. */
-void notes_add_summaries(struct job *job);
+/* Names the damage in the job's traces, and what their writers could not store. */
+void notes_add_losses(struct job *job);

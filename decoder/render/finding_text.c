@@ -239,15 +239,14 @@ void render_lines(struct page *page, size_t indent, const char *lines, bool wrap
 /* Short items share a line. */
 static void print_evidence(struct page *page, const struct finding *finding)
 {
-    bool all_short = true;
-    for (size_t i = 0; i < finding->evidence.count; i++)
-        all_short &= strlen(finding->evidence.items[i]) <= SHORT_EVIDENCE;
-    if (all_short)
-        print_joined(page, "Evidence", finding->evidence.items, finding->evidence.count, " · ");
-    for (size_t i = 0; !all_short && i < finding->evidence.count; i++) {
-        put_label(page, i == 0 ? "Evidence" : "");
-        page_wrap(page, STYLE_PLAIN, LABEL_WIDTH + CALL_INDENT, finding->evidence.items[i]);
-        page_end_line(page);
+    const char *const *items = finding->evidence.items;
+    for (size_t first = 0; first < finding->evidence.count;) {
+        size_t end = first + 1;
+        while (end < finding->evidence.count && strlen(items[first]) <= SHORT_EVIDENCE &&
+               strlen(items[end]) <= SHORT_EVIDENCE)
+            end++;
+        print_joined(page, first ? "" : "Evidence", items + first, end - first, " · ");
+        first = end;
     }
 }
 

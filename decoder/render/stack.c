@@ -2,7 +2,7 @@
 
 #include "decoder/base/escape.h"
 #include "decoder/base/human.h"
-#include "decoder/render/owner.h"
+#include "decoder/model/owner.h"
 
 enum {
     CALLER_FRAMES = 3,
@@ -12,6 +12,12 @@ enum {
     PLACE_COLUMN_LIMIT = 36,
     GUTTER = 2,
     FOLD_NAMES = 3,
+};
+
+enum showing {
+    FOLDED,
+    SHOWN,
+    HIDDEN,
 };
 
 /* A frame, or a line that stands for several. */
@@ -111,46 +117,66 @@ static void add_fold(struct table *table, const struct frame *frames, size_t cou
     *LIST_ADD(&table->arena, &table->rows) = row;
 }
 
-/* Marks the frames that are worth a line. Returns how many are the user's. */
-static size_t choose_frames(const struct stack *stack, size_t callers, size_t most_users,
-                            bool *shown)
+/* Decorators stand between the user's code and the function that it called. */
+static bool is_decorator(const struct frame *frame)
 {
+    static const char *const names[] = {"wrapper", "inner", "decorate_", "_wrapped_call_impl",
+                                        "_call_impl"};
+    for (size_t i = 0; frame->function && !frame->module && i < COUNT_OF(names); i++)
+        if (text_starts_with(frame->function, names[i]))
+            return true;
+    return false;
+}
+
+static void show_callee(const struct stack *stack, size_t caller, enum showing *showing)
+{
+    const struct frame *frames = stack->frames.items;
+    while (caller > 1 && is_decorator(&frames[caller - 1]))
+        showing[--caller] = HIDDEN;
+    enum owner owner = caller ? owner_of_frame(&frames[caller - 1]) : OWNER_SYSTEM;
+    if (owner == OWNER_FRAMEWORK || owner == OWNER_PACKAGE)
+        showing[caller - 1] = SHOWN;
+}
+
+/* Marks the frames that are worth a line. Returns whether there are any. */
+static bool choose_frames(const struct stack *stack, size_t callers, size_t most_users,
+                          enum showing *showing)
+{
+    enum owner user = owner_of_job(stack);
     size_t users = 0;
+    bool any = false;
     for (size_t i = 0; i < stack->frames.count; i++) {
-        const struct frame *frame = &stack->frames.items[i];
-        enum owner owner = owner_of_frame(frame);
-        if (owner == OWNER_USER && users < most_users) {
-            shown[i] = true;
-            if (users++ == 0 && i > 0 && owner_of_frame(frame - 1) == OWNER_FRAMEWORK)
-                shown[i - 1] = true;
-        } else if (owner == OWNER_LIBRARY || owner == OWNER_FRAMEWORK) {
-            shown[i] = callers > 0;
+        enum owner owner = owner_of_frame(&stack->frames.items[i]);
+        if (owner == user && users < most_users) {
+            if (users++ == 0)
+                show_callee(stack, i, showing);
+        } else if (!callers || owner > OWNER_PACKAGE) {
+            continue;
         }
-        callers -= shown[i] && callers > 0;
+        showing[i] = SHOWN;
+        callers -= callers > 0;
+        any = true;
     }
-    return users;
+    return any;
 }
 
 static void add_stack(struct table *table, const struct stack *stack, size_t callers,
                       size_t most_users, bool must_show)
 {
-    if (!stack)
+    if (!stack || !stack->frames.count)
         return;
     const struct frame *frames = stack->frames.items;
-    bool *shown = arena_alloc(&table->arena, stack->frames.count + 1);
-    if (table->whole)
-        memset(shown, true, stack->frames.count);
-    else if (!choose_frames(stack, callers, most_users, shown) && must_show)
-        choose_frames(stack, CALLER_FRAMES, 0, shown);
-    if (must_show && !memchr(shown, true, stack->frames.count))
-        shown[0] = true;
+    enum showing *showing = arena_alloc(&table->arena, stack->frames.count * sizeof *showing);
+    if (!table->whole && !choose_frames(stack, callers, most_users, showing) && must_show &&
+        !choose_frames(stack, CALLER_FRAMES, 0, showing))
+        showing[0] = SHOWN;
 
     /* What comes before the first frame shown and after the last is of no interest. */
     const struct frame *previous = NULL;
     for (size_t i = 0; i < stack->frames.count; i++) {
-        if (!shown[i])
+        if (!table->whole && showing[i] != SHOWN)
             continue;
-        if (previous && previous + 1 < &frames[i])
+        if (previous && previous + 1 < &frames[i] && showing[i - 1] == FOLDED)
             add_fold(table, previous + 1, (size_t)(&frames[i] - previous - 1));
         add_frame(table, &frames[i], previous);
         previous = &frames[i];
@@ -220,18 +246,10 @@ void render_stacks(struct page *page, size_t indent, const struct stack *native,
     arena_free(&table.arena);
 }
 
-static const struct frame *first_user_frame(const struct stack *stack)
-{
-    for (size_t i = 0; stack && i < stack->frames.count; i++)
-        if (owner_of_frame(&stack->frames.items[i]) == OWNER_USER)
-            return &stack->frames.items[i];
-    return NULL;
-}
-
 void render_place(struct text *text, const struct stack *native, const struct stack *python)
 {
-    const struct frame *frame = first_user_frame(python);
-    frame = frame ? frame : first_user_frame(native);
+    const struct frame *frame = owner_users_frame(python);
+    frame = frame ? frame : owner_users_frame(native);
     const struct stack *fallback = python ? python : native;
     if (!frame && fallback && fallback->frames.count)
         frame = &fallback->frames.items[0];

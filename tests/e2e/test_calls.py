@@ -208,4 +208,4 @@ def test_stacks_are_given_only_when_asked_for(tmp_path):
         "commAlloc",
         "libnccl.so.2",
     )
-    assert [frame["line"] for frame in line["python"]] == [5, 9, 41, 88]
+    assert [frame["line"] for frame in line["python"]] == [5, 9, 3, 41, 88]

@@ -140,6 +140,25 @@ def test_a_cut_trace_gives_what_is_left_and_says_so(tmp_path):
     assert "is damaged" in tracedump(path).stdout
 
 
+@pytest.mark.parametrize(("ending", "damaged"), [("alive", False), ("died", True)])
+def test_a_record_that_a_running_job_has_only_just_written_is_not_missed(tmp_path, ending, damaged):
+    trace = Trace(ending=ending)
+    thread = trace.thread()
+    thread.call(trace.site("cudaFree"), 1)
+    thread.call(trace.site("cudaMalloc"), 5)
+    del trace.records[-2:]
+    done = tracedump("calls", trace.save(tmp_path))
+    assert (done.stdout.count("\n"), "is damaged" in done.stderr) == (1, damaged)
+
+
+def test_calls_that_were_never_stored_are_counted(tmp_path):
+    trace = Trace()
+    trace.dropped = 1234
+    path = trace.save(tmp_path)
+    assert verdict(path)["notes"] == ["1,234 calls could not be stored."]
+    assert tracedump("calls", path).stdout.endswith(" 1,234 other calls not in the trace ---\n")
+
+
 def test_reading_goes_on_after_a_corrupt_frame(tmp_path):
     trace = Trace()
     site, thread = trace.site("cudaMalloc", forge.Value("size", forge.SIZE)), trace.thread()

@@ -48,10 +48,28 @@ def test_the_text_leads_with_the_call_and_the_users_frames(failed):
     assert lines[start + 1] == "main train.py:41"
 
 
-@pytest.mark.parametrize("noise", ["_PyEval_EvalFrameDefault", "_run_code", "_inner"])
+@pytest.mark.parametrize("noise", ["_PyEval_EvalFrameDefault", "_run_code", "_inner", "logger.py"])
 def test_noise_is_folded_unless_every_frame_is_asked_for(failed, noise):
     assert noise not in tracedump(failed).stdout
     assert noise in tracedump("--stacks", failed).stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "place"),
+    [("/home/torch/train.py", "main train.py:7"), ("/venv/bin/serve", "step worker.py:2")],
+)
+def test_a_job_that_is_an_installed_package_has_its_frames_shown(tmp_path, script, place):
+    trace = forge.Trace(status=1)
+    python = trace.python(
+        ("_lazy_init", "/venv/site-packages/torch/cuda/__init__.py", 1),
+        ("step", "/venv/site-packages/server/worker.py", 2),
+        ("loop", "/venv/site-packages/server/engine.py", 3),
+        ("main", script, 7),
+    )
+    site = trace.site("cudaMalloc", flags=forge.PYTHON)
+    trace.thread().fail(site, forge.SECOND - 10, code=2, python=python)
+    lines = [" ".join(line.split()) for line in tracedump(trace.save(tmp_path)).stdout.splitlines()]
+    assert lines[4] == place
 
 
 def test_colour_is_for_terminals_that_want_it(failed):
@@ -93,7 +111,7 @@ def test_the_json_has_the_call_its_chain_and_its_stacks(failed):
     call = cause["call"]
     assert (call["code"], call["code_name"]) == (801, "cudaErrorNotSupported")
     assert (call["source"], call["stack"][0]["function"]) == ("init.cc:423", "commAlloc")
-    assert (call["python"][2]["file"], call["python"][2]["line"]) == ("train.py", 41)
+    assert (call["python"][3]["file"], call["python"][3]["line"]) == ("train.py", 41)
 
 
 def keys_in(value):

@@ -264,6 +264,7 @@ def failed_job(text="train.py", **options):
     frames = trace.python(
         ("_inner", "/venv/site-packages/torch/distributed/c10d.py", 5),
         ("init_process_group", "/venv/site-packages/torch/distributed/c10d.py", 9),
+        ("wrapper", "/opt/pytorch/torch/distributed/logger.py", 3),
         ("main", text, 41),
         ("_run_code", "<frozen runpy>", 88),
     )

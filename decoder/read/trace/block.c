@@ -206,7 +206,7 @@ void block_decode(struct block *block, struct catalog *catalog, const struct tra
     while (sound && decoder.reader.in != decoder.reader.end)
         sound = decode_event(&decoder);
     block->damaged = !sound || !decode_repeat(&decoder, calls_left(block));
-    if (block->damaged)
+    if (block->damaged && !catalog->outrun)
         trace_file_damage(catalog->file,
                           "some calls cannot be read: block %" PRIu64 " of thread %" PRIu32,
                           stored->index, stored->tid);

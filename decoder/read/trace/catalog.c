@@ -38,10 +38,20 @@ void catalog_close(struct catalog *catalog)
     arena_free(&catalog->arena);
 }
 
+/* A job does not stop while its trace is read or copied, so this is no damage. */
+static bool is_newer(struct catalog *catalog, unsigned kind, uint64_t id)
+{
+    const struct record_list *list = &catalog->records.kinds[kind];
+    bool newer = trace_file_is_live(catalog->file) &&
+                 (!list->count || id > list->items[list->count - 1].key);
+    catalog->outrun |= newer;
+    return newer;
+}
+
 static struct record *find(struct catalog *catalog, unsigned kind, uint64_t id)
 {
     struct record *record = id ? records_find(&catalog->records, kind, id) : NULL;
-    if (id && !record)
+    if (id && !record && !is_newer(catalog, kind, id))
         trace_file_damage(catalog->file, "a record is missing: kind %u, id %" PRIu64, kind, id);
     return record;
 }
@@ -101,7 +111,8 @@ static const struct trace_frames *frames_holding(struct catalog *catalog, uint64
         if (index < stored->count && index < room && stored->caller < record->key)
             return stored;
     }
-    trace_file_damage(catalog->file, "a stack lacks its frame %" PRIu64, id);
+    if (!is_newer(catalog, TRACE_FRAMES, id))
+        trace_file_damage(catalog->file, "a stack lacks its frame %" PRIu64, id);
     return NULL;
 }
 

@@ -10,6 +10,7 @@ struct catalog {
     struct pool *pool;
     struct records records;
     bool with_stacks;
+    bool outrun; /* a running writer has referred to a record that is newer than those read */
     uint64_t frames_left; /* a few bytes can ask for a deep stack, so their total is bounded */
     struct arena arena;
 };

@@ -186,13 +186,18 @@ void cursor_skip(struct cursor *cursor)
         cursor->next_ordinal = ordinal + (in_block ? stored->repeat : 1);
 }
 
-void cursor_seek(struct cursor *cursor, size_t place)
+bool cursor_seek(struct cursor *cursor, size_t place)
 {
+    bool loaded = cursor->next_place == place + 1 && cursor->block.count;
     cursor->next_place = place + 1;
-    cursor->next_kept = 0;
-    cursor->next_call = cursor->block.count = 0;
-    if (trace_load_block(cursor->trace, &cursor->places[place], &cursor->block))
+    cursor->next_kept = cursor->next_call = 0;
+    if (!loaded) {
+        cursor->block.count = 0;
+        loaded = trace_load_block(cursor->trace, &cursor->places[place], &cursor->block);
+    }
+    if (loaded)
         cursor->next_ordinal = cursor->block.header.first_call;
+    return loaded;
 }
 
 void cursor_close(struct cursor *cursor)

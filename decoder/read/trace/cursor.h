@@ -28,7 +28,7 @@ struct cursor {
     struct kept_calls kept; /* of the same thread */
 
     size_t next_place, next_call, next_kept;
-    struct block block;
+    struct block block;    /* the one before next_place; empty if it could not be read */
     size_t from_kept;      /* how many calls were given that the ring had lost */
     uint64_t next_ordinal; /* earlier calls have been given, or counted as lost */
 };
@@ -49,8 +49,9 @@ const struct call *cursor_next(struct cursor *cursor, struct cursor_space *space
 /* Passes over the next call, at less cost than reading it. Only after cursor_peek, too. */
 void cursor_skip(struct cursor *cursor);
 
-/* Goes on from the first call that begins in one of its blocks. None is counted as lost. */
-void cursor_seek(struct cursor *cursor, size_t place);
+/* Goes on from the first call that begins in one of its blocks. None is counted as lost.
+ * False if the block cannot be read. */
+bool cursor_seek(struct cursor *cursor, size_t place);
 
 /* Frees its memory. */
 void cursor_close(struct cursor *cursor);

@@ -193,10 +193,15 @@ const struct chunk *trace_file_chunks(const struct trace_file *file, enum trace_
     return *count ? &file->chunks[first] : NULL;
 }
 
+bool trace_file_is_live(const struct trace_file *file)
+{
+    return !(file->header.life_lock[0] & TRACE_OWNER_DIED) && file->header.ending <= TRACE_EXITING;
+}
+
 bool trace_file_chunk_reused(const struct trace_file *file, const struct chunk *chunk)
 {
     struct trace_chunk stored;
-    if (file->header.life_lock[0] & TRACE_OWNER_DIED)
+    if (!trace_file_is_live(file))
         return false;
     return trace_file_read(file, chunk->offset - sizeof stored, &stored, sizeof stored) &&
            (stored.kind != chunk->kind || stored.sequence != chunk->sequence);

@@ -42,6 +42,9 @@ const struct chunk *trace_file_chunks(const struct trace_file *file, enum trace_
 /* False unless all the bytes were there. */
 bool trace_file_read(const struct trace_file *file, uint64_t offset, void *bytes, size_t size);
 
+/* Whether its writer was running when the header was read, or copied. */
+bool trace_file_is_live(const struct trace_file *file);
+
 /* Whether a writer that is still running has taken the chunk for something else since. */
 bool trace_file_chunk_reused(const struct trace_file *file, const struct chunk *chunk);
 

@@ -94,7 +94,7 @@ bool thread_read(struct trace *trace, const struct block_place *places, size_t c
     };
     const struct block *block = &cursor.block;
     size_t place = count - 1;
-    if (!trace_load_block(trace, &places[place], &cursor.block))
+    if (!cursor_seek(&cursor, place))
         return false;
 
     const struct trace_block *header = &block->header;

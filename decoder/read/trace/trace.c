@@ -117,12 +117,11 @@ const char *trace_open(struct trace *trace, struct process *process, struct pool
     const struct chunk *live = trace_file_chunks(file, TRACE_CHUNK_LIVE, &count);
     for (size_t i = 0; i < count; i++)
         copy_live_block(trace, &live[i]);
-    bool running = !(file->header.life_lock[0] & TRACE_OWNER_DIED);
     if (parts & TRACE_WITH_RING) {
         trace_file_list_chunks(file, true);
         ring_open(&trace->ring, file);
     }
-    if (running)
+    if (trace_file_is_live(file))
         trace_file_list_chunks(file, false);
     catalog_open(&trace->catalog, file, pool, parts & TRACE_WITH_STACKS);
     ring_scan(&trace->ring, index_frame, trace);

@@ -1,0 +1,78 @@
+"""Runs each fuzzer in tests/fuzz/: briefly and seeded, or for FUZZ_SECONDS from a random seed.
+
+An input that breaks one is saved in build/fuzz/. Give it to the fuzzer to see the fault again.
+"""
+
+import os
+import subprocess
+
+import pytest
+from rig import forge
+from rig.paths import BUILD, ROOT
+
+pytestmark = pytest.mark.slow
+
+FUZZERS = sorted(path.stem.removesuffix("_fuzz") for path in ROOT.glob("tests/fuzz/*_fuzz.c"))
+BRIEF_RUNS = {"trace": 1000, "elf": 10000}
+
+LIBRARY = """
+namespace a { template <typename T> struct B { static inline T c(T (*f)()) { return f() + 1; } }; }
+int d(int (*f)()) { auto e = [=] { return a::B<int>::c(f) * f(); }; return f ? e() : 0; }
+"""
+
+
+def packed(*traces):
+    """From each trace's chunks, as trace_fuzz.c takes them."""
+    return b"<file>".join(b"".join(chunk + b"<chunk>" for chunk in chunks) for chunks in traces)
+
+
+def chunks_of(path):
+    data = path.read_bytes()
+    return [data[at : at + forge.CHUNK].rstrip(b"\0") for at in range(0, len(data), forge.CHUNK)]
+
+
+def trace_seeds(job):
+    yield packed(forge.failed_job().chunks())
+    yield packed(*(forge.Trace(pid=9 + r, ending="died").join(1, r, 3).chunks() for r in (0, 1)))
+    small = {"LIBTRACE_SIZE": "1M"}
+    run = job.nccl(script="init allreduce,times=2 send recv kill", ranks=2, env=small, grace=0)
+    yield packed(*map(chunks_of, sorted(run.traces.glob("*.trace"))))
+
+
+def elf_seeds(job):
+    for flags in (["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-gz"]):
+        output = job.folder / "seed.so"
+        command = ["g++", "-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id,-N", *flags]
+        subprocess.run(
+            [*command, "-xc++", "-", "-o", output],
+            input=LIBRARY,
+            text=True,
+            check=True,
+            timeout=120,
+        )
+        yield output.read_bytes()
+
+
+@pytest.mark.parametrize("name", FUZZERS)
+def test_a_reader_survives_fuzzing(job, tmp_path, name):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for number, seed in enumerate(globals()[f"{name}_seeds"](job)):
+        (corpus / f"seed{number}").write_bytes(seed)
+    seconds = os.environ.get("FUZZ_SECONDS")
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={BRIEF_RUNS[name]}"]
+    limits = ["-timeout=30", "-rss_limit_mb=2048", "-malloc_limit_mb=256", "-close_fd_mask=3"]
+    command = [
+        BUILD / f"fuzz/{name}_fuzz",
+        *length,
+        *limits,
+        f"-artifact_prefix={BUILD}/fuzz/{name}-",
+    ]
+    done = subprocess.run(
+        [*command, corpus],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=int(seconds or 0) + 250,
+    )
+    assert done.returncode == 0, done.stderr[-6000:]
