@@ -183,6 +183,7 @@ void cliques_build(struct arena *arena, const struct job *job, struct cliques *c
     *cliques = (struct cliques){0};
     cliques->members = arena_alloc(arena, job->processes.count * sizeof(struct member *));
     LIST(generation) generations = {0};
+    (void)LIST_ADD(arena, &generations);
     for (size_t index = 0; index < job->processes.count; index++) {
         const struct process *process = job->processes.items[index];
         size_t count = process->collectives.communicators.count;

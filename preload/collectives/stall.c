@@ -110,7 +110,7 @@ static void begin_stall(const struct longest_wait *wait, uint64_t now, void (*ga
     file_heartbeat();
     file_set_flag(TRACE_LOOKS_FAILED);
     publish_soon(PUBLISH_WHOLE);
-    }
+}
 
 /* A job that waits for each of its checkpoints must not fill its log, nor hide a real hang. */
 static void tell_of_stall(const struct longest_wait *wait, uint64_t now)

@@ -1,5 +1,6 @@
 """Hangs on stock NCCL, in four processes unless said otherwise."""
 
+import random
 import re
 import shutil
 import signal
@@ -25,6 +26,7 @@ def first_is_quick(names, rows, ids=None):
 WARM = "init allreduce sync"
 SKIP = "init allreduce,times=5 sync allreduce,skip=2 sleep,only=2 sync"
 ALL_PEERS = {"NCCL_P2P_LEVEL": "SYS"}  # or NCCL goes by this machine's processor
+DAMAGE_ROUNDS = 150
 SEND_WARM = "init group send recv end sync"
 
 
@@ -133,9 +135,7 @@ def test_an_even_split_singles_out_no_rank(job):
 
 
 @fires("hang-unmatched-transfer")
-@first_is_quick(
-    ("step", "late", "missing"), [("recv", 0, "ncclSend"), ("send", 2, "ncclRecv")]
-)
+@first_is_quick(("step", "late", "missing"), [("recv", 0, "ncclSend"), ("send", 2, "ncclRecv")])
 def test_an_unmatched_transfer_names_the_peer(job, step, late, missing):
     cause = hung(
         job, f"{SEND_WARM} {step},only=1 sync sleep", "hang-unmatched-transfer", [late]
@@ -326,6 +326,21 @@ def test_the_newest_of_several_restarts_is_reported(job, tmp_path):
         hung(job, SKIP.replace("=2", "=0"), "hang-never-issued", [0], traces=traces).kill().cause()
     )
     assert (cause["rule"], cause["ranks"]) == ("hang-never-issued", [0])
+
+
+@slow
+def test_damaged_records_of_collectives_never_crash_the_decoder(job):
+    script = f"""{SEND_WARM} split,colors=2 allreduce allreduce,comm=1 sync
+        recv,only=0 allreduce,skip=2 sleep,only=2 sync"""
+    run = hangs.start(job, script)
+    run.wait_for(lambda: run.output.count("in cudaStreamSynchronize") >= 3)
+    originals = {path: path.read_bytes() for path in sorted(run.kill().traces.glob("*.trace"))}
+    randomness = random.Random(1)
+    for _ in range(DAMAGE_ROUNDS):
+        for path, data in originals.items():
+            path.write_bytes(hangs.damage_collectives(data, randomness))
+        done = decoder.tracedump(run.traces)
+        assert done.returncode in (0, 1) and "Sanitizer" not in done.stderr, done.stderr
 
 
 def assert_no_hang(run, status):

@@ -30,6 +30,7 @@ def test_a_replayed_graph_counts_as_the_collectives_in_it(job, two_ranks):
     assert "cudaGraphLaunch (a graph with 3 collectives)" in states(cause)[0,]
 
 
+@pytest.mark.slow
 def test_polling_another_stream_is_seen_and_pushes_nothing_out(job, two_ranks):
     run = stuck(job, two_ranks, "polling", LIBTRACE_SIZE="1M")
     run.wait_for("polled")
@@ -39,9 +40,18 @@ def test_polling_another_stream_is_seen_and_pushes_nothing_out(job, two_ranks):
     assert not run.calls("--function", "ncclAllReduce")
 
 
+@pytest.mark.slow
 def test_a_call_that_nccl_refuses_takes_no_sequence_number(job, two_ranks):
     cause = await_cause(stuck(job, two_ranks, "refusal"), "hang-never-issued", [1]).cause()
     assert "collective #3" in cause["summary"]
+
+
+@pytest.mark.slow
+def test_a_shrunk_communicator_has_its_own_ranks_and_numbers(job, two_ranks):
+    run = stuck(job, two_ranks, "shrink", sim={"BLOCK": "cudaDeviceSynchronize"})
+    cause = await_cause(run, "hang-all-agree", [1]).cause()
+    assert "collective #1 of communicator 2" in cause["summary"]
+    assert any("communicator 2 has 1 rank " in line for line in cause["evidence"])
 
 
 def assert_lines_are_shown(cause):

@@ -1,5 +1,5 @@
-/* two_ranks SCENARIO: two ranks in one process, doing what the scripted job cannot. Each scenario
- * ends with rank 0 waiting for a collective that rank 1 has not issued. */
+/* two_ranks SCENARIO: two ranks in one process, doing what the scripted job cannot. All but
+ * "shrink" end with rank 0 waiting for a collective that rank 1 has not issued. */
 #include <nccl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +31,8 @@ static void all_reduce(int ranks)
 {
     CHECK(ncclGroupStart());
     for (int rank = 0; rank < ranks; rank++)
-        CHECK(ncclAllReduce(buffers[rank], buffers[rank], COUNT, ncclFloat, ncclSum, comms[rank], streams[rank]));
+        CHECK(ncclAllReduce(buffers[rank], buffers[rank], COUNT, ncclFloat, ncclSum, comms[rank],
+                            streams[rank]));
     CHECK(ncclGroupEnd());
 }
 
@@ -39,7 +40,9 @@ static void set_up(void)
 {
     ncclUniqueId id;
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
     config.commName = "pair";
+#endif
     CHECK(ncclGetUniqueId(&id));
     CHECK(ncclGroupStart());
     for (int rank = 0; rank < RANKS; rank++) {
@@ -98,10 +101,24 @@ static void poll_another_stream(void)
 
 static void refuse_one_call(void)
 {
-    CHECK(ncclAllReduce(buffers[1], buffers[1], COUNT, ncclNumTypes, ncclSum, comms[1], streams[1]) != ncclInvalidArgument);
+    CHECK(ncclAllReduce(buffers[1], buffers[1], COUNT, ncclNumTypes, ncclSum, comms[1],
+                        streams[1]) != ncclInvalidArgument);
     all_reduce(RANKS);
     all_reduce(1);
     CHECK(cudaStreamSynchronize(streams[0]));
+}
+
+/* Rank 0 is left out. What remains has one rank, so only the simulator can make it hang. */
+static void shrink(void)
+{
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
+    int excluded = 0;
+    CHECK(cudaSetDevice(1));
+    CHECK(ncclCommShrink(comms[1], &excluded, 1, &comms[1], NULL, NCCL_SHRINK_DEFAULT));
+#endif
+    CHECK(ncclAllReduce(buffers[1], (char *)buffers[1] + sizeof(float), 1, ncclFloat, ncclSum,
+                        comms[1], streams[1]));
+    CHECK(cudaDeviceSynchronize());
 }
 
 int main(int count, char **words)
@@ -113,6 +130,8 @@ int main(int count, char **words)
         replay_graphs();
     else if (strcmp(words[1], "polling") == 0)
         poll_another_stream();
+    else if (strcmp(words[1], "shrink") == 0)
+        shrink();
     else
         refuse_one_call();
     return 0;

@@ -8,8 +8,14 @@ from rig.paths import JOBS
 STALL_S = 0.3
 
 # In struct trace_header.
+CHUNK_SIZE_AT = 24
 PID_AT = 40
 START_UNIX_NS_AT = 64
+
+CHUNK_HEADER_SIZE = 32
+CHUNKS_OF_RECORDS = (1, 2)
+CHUNK_OF_OPERATIONS = 5
+RECORDS_OF_COLLECTIVES = range(16, 32)
 
 
 def start(job, script, version="2.25.1", ranks=4, env=None, **options):
@@ -66,3 +72,28 @@ def shift_clock(trace, seconds):
     [start_ns] = struct.unpack_from("Q", data, START_UNIX_NS_AT)
     struct.pack_into("Q", data, START_UNIX_NS_AT, start_ns + seconds * 10**9)
     trace.write_bytes(data)
+
+
+def _words_of_collectives(data):
+    [chunk_size] = struct.unpack_from("I", data, CHUNK_SIZE_AT)
+    for chunk in range(chunk_size, len(data), chunk_size):
+        kind, used = struct.unpack_from("II", data, chunk)
+        at = chunk + CHUNK_HEADER_SIZE
+        end = at + used
+        if kind == CHUNK_OF_OPERATIONS:
+            yield from range(at, end, 4)
+        while kind in CHUNKS_OF_RECORDS and at < end:
+            record, size = struct.unpack_from("HH", data, at)
+            if record in RECORDS_OF_COLLECTIVES:
+                yield from range(at + 4, at + min(size, 128), 4)
+            at += size
+
+
+def damage_collectives(data, randomness):
+    """A copy of a trace with a few of those words changed, mostly to values that look right."""
+    words = list(_words_of_collectives(data))
+    damaged = bytearray(data)
+    for at in randomness.sample(words, randomness.randrange(12)):
+        value = randomness.choice([0, 1, 2, 3, 4, 5, 2**22, 2**31, 2**32 - 1])
+        struct.pack_into("I", damaged, at, value)
+    return damaged

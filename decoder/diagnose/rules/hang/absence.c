@@ -6,11 +6,6 @@
 #include "decoder/base/text.h"
 #include "decoder/diagnose/rules/hang/report.h"
 
-#define FOR_EACH_AT_FAULT(holder, obstacle)                                                        \
-    for (const struct holder *holder = (obstacle)->holders.items;                                  \
-         holder && holder < (obstacle)->holders.items + (obstacle)->holders.count; holder++)       \
-        if (holder->at_fault)
-
 static struct process_analysis *analysis_of(const struct report *report, const struct actor *actor)
 {
     return &report->inquiry->analysis->processes.items[actor->process_index];
@@ -25,8 +20,10 @@ static bool exited_well(const struct process *process)
 static const struct holder *chief_of(const struct report *report, const struct obstacle *obstacle)
 {
     const struct holder *chief = NULL;
-    FOR_EACH_AT_FAULT(holder, obstacle)
-    {
+    for (size_t i = 0; i < obstacle->holders.count; i++) {
+        const struct holder *holder = &obstacle->holders.items[i];
+        if (!holder->at_fault)
+            continue;
         if (analysis_of(report, holder->actor)->fatal)
             return holder;
         if (!chief || (holder->actor->gone && !chief->actor->gone))
@@ -53,8 +50,11 @@ static void show_holders(struct report *report, const struct obstacle *obstacle)
 
 static void blame(struct report *report, const struct obstacle *obstacle)
 {
-    FOR_EACH_AT_FAULT(holder, obstacle)
-    report_rank(report, holder->actor->process, holder->actor->job_rank);
+    for (size_t i = 0; i < obstacle->holders.count; i++) {
+        const struct holder *holder = &obstacle->holders.items[i];
+        if (holder->at_fault)
+            report_rank(report, holder->actor->process, holder->actor->job_rank);
+    }
 }
 
 static const struct operation *find_collective(const struct member *member, uint64_t sequence)
@@ -225,8 +225,6 @@ static void report_loss(struct report *report, const struct obstacle *obstacle,
         say_fix(report->inquiry, NULL, NULL,
                 "Read that rank's log and its node's events, for an exception, the OOM killer, an "
                 "eviction or a lost node");
-        FOR_EACH_AT_FAULT(holder, obstacle)
-        analysis_of(report, holder->actor)->unexplained_end = false;
     }
     report_begin(report, "hang-waiting", CLASS_CONSEQUENCE, NULL);
     for (size_t i = 0; i < obstacle->meeting->steps.count; i++) {

@@ -38,8 +38,8 @@ static bool rests_on_pcie_peer_access(const struct obstacle *obstacle)
 {
     const struct process *process = obstacle->waiter->member->process;
     const struct clique *clique = obstacle->meeting->clique;
-    return !obstacle->untraced && clique->size > 1 && is_on_one_node(clique) && peer_access(process) &&
-           facts_number(process_fact(process, HOST_NVSWITCHES)) <= 0 &&
+    return !obstacle->untraced && clique->size > 1 && is_on_one_node(clique) &&
+           peer_access(process) && facts_number(process_fact(process, HOST_NVSWITCHES)) <= 0 &&
            !text_same(facts_setting(process, "NCCL_P2P_DISABLE"), "1");
 }
 
@@ -127,7 +127,9 @@ static void explain_peer_access(struct report *report, const struct process *pro
 /* For an init, or the first operation of a kind, which connect the ranks inside the call. */
 static void explain_stuck_join(struct inquiry *inquiry)
 {
-    say_why(inquiry, CONFIDENCE_POSSIBLE, "Every rank has called for it, and NCCL is still connecting them. They may be unable to reach each other over the interface that it chose.");
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "Every rank has called for it, and NCCL is still connecting them. They may be unable "
+            "to reach each other over the interface that it chose.");
     say_fix(inquiry, NULL, NULL,
             "Run with NCCL_DEBUG=INFO to see each rank's interface, set NCCL_SOCKET_IFNAME to one "
             "that joins the nodes, and check firewalls and network policies");
@@ -171,8 +173,7 @@ void report_agreement(struct report *report)
     const struct operation *operation = obstacle->waiter->operation;
     bool on_gpu = operation && operation->state == OPERATION_UNFINISHED;
     bool never_worked = on_gpu && meeting->sequence == 1 && !any_collective_finished(report->hang);
-    bool blames_peer_access =
-        never_worked && rests_on_pcie_peer_access(obstacle);
+    bool blames_peer_access = never_worked && rests_on_pcie_peer_access(obstacle);
 
     report_begin(report, blames_peer_access ? "hang-peer-access" : "hang-all-agree", CLASS_CAUSE,
                  obstacle->waiter);
@@ -191,8 +192,10 @@ void report_agreement(struct report *report)
                     : arena_printf(report->arena, "%s of them %s",
                                    words_count(report->arena, open, "rank"),
                                    open == 1 ? "has" : "have"));
-    if (obstacle->waiter->member->communicator->flags & (TRACE_COMM_COLLECTIVES_UNCOUNTED | TRACE_COMM_PEERS_UNCOUNTED))
-        say_evidence(report->inquiry, "not all of its operations could be counted, such as sends and receives in CUDA graphs");
+    if (obstacle->waiter->member->communicator->flags &
+        (TRACE_COMM_COLLECTIVES_UNCOUNTED | TRACE_COMM_PEERS_UNCOUNTED))
+        say_evidence(report->inquiry, "not all of its operations could be counted, such as sends "
+                                      "and receives in CUDA graphs");
     if (never_worked)
         say_evidence(report->inquiry, "no collective has ever been seen to finish");
     if (blames_peer_access)
