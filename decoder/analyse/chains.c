@@ -84,6 +84,7 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
     bool blames_network =
         (call_library(inner) == API_VERBS || call_library(inner) == API_COMPLETION) &&
         (outer->code == NCCL_SYSTEM_ERROR || outer->code == NCCL_REMOTE_ERROR);
+    bool blames_nvml = call_library(inner) == API_NVML && outer->code == NCCL_SYSTEM_ERROR;
     bool during = inner->time_ns >= outer->time_ns || call_action(outer) == API_ACTION_ASYNC_ERROR;
     if (harmless_find(process, inner))
         return !after.moved_on && during && (quoted || (blames_cuda && after.reported))
@@ -93,6 +94,9 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
     bool told_by_proxy = words_mention(outer->message, "Proxy Call|Proxy Service");
     bool serves =
         inner->thread != outer->thread && (told_by_proxy || call_made_under(inner, "ncclProxy"));
+    /* NCCL remembers that NVML did not start, and may fail for it only later. */
+    if (blames_nvml && call_made_under(inner, "ncclNvmlEnsureInitialized"))
+        return after.moved_on ? FIT_REPORTED : FIT_BOTH;
     if (after.moved_on) {
         /* It answers with the error, and then serves the next request. */
         if (serves && during && (after.reported || told_by_proxy))
@@ -100,7 +104,6 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
         return after.reported && quoted && during && !node->failure->next_success_ns ? FIT_REPORTED
                                                                                      : FIT_NONE;
     }
-    bool blames_nvml = call_library(inner) == API_NVML && outer->code == NCCL_SYSTEM_ERROR;
     if (after.reported && (quoted || blames_cuda || blames_nvml || inner->thread != outer->thread))
         return FIT_BOTH;
     if (quoted || (during && (blames_cuda || blames_network || (serves && call_is_work(inner)))))

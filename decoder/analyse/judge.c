@@ -350,7 +350,11 @@ static void class_around(struct process_analysis *subject, const struct incident
         if (incident == cause || is_independent(incident, seen) ||
             (incident->harmless && incident != seen))
             continue;
-        if (later)
+        /* What failed inside NCCL's call began after it, but failed before it. */
+        bool within =
+            incident->in_nccl && incident != seen && seen->process->origin == ORIGIN_TRACE &&
+            call_library(seen->call) == API_NCCL && incident->time_ns <= call_end_ns(seen->call);
+        if (later && !within)
             set_class(incident, CLASS_CONSEQUENCE, CONFIDENCE_LIKELY,
                       "It followed the failure that the process did not survive.");
         else if (incident->call->code == cause->call->code &&

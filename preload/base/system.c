@@ -158,3 +158,24 @@ bool system_start_thread(void *(*run)(void *))
     pthread_detach(thread);
     return true;
 }
+
+static void *run_with_own_descriptors(void *work)
+{
+    /* Older headers lack these. The number is the same on every architecture. */
+    enum {
+        CLOSE_RANGE_CALL = 436,
+        AFTER_UNSHARING = 1 << 1
+    };
+    syscall(CLOSE_RANGE_CALL, 0, ~0u, AFTER_UNSHARING);
+    ((void (*)(void))work)();
+    return NULL;
+}
+
+void system_run_apart(void (*work)(void))
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_with_own_descriptors, (void *)work) == 0)
+        pthread_join(thread, NULL);
+    else
+        work();
+}

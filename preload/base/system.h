@@ -59,3 +59,8 @@ void system_restore_signals(uint64_t mask);
 
 /* A detached thread with every signal blocked. */
 bool system_start_thread(void *(*run)(void *));
+
+/* For the shim's own threads. It runs `work` to its end where the files that it opens take none of
+ * the job's descriptor numbers, and cannot be closed by the job; from Linux 5.9 on. There it has no
+ * stderr. */
+void system_run_apart(void (*work)(void));

@@ -55,8 +55,9 @@ static bool name_long_calls(void)
         for (uint32_t i = 0; i < LOAD(thread->stream.depth); i++) {
             struct open_call call = thread->stream.open[i];
             uint64_t now = clock_ticks();
-            if (now > call.time && file_ticks_to_ns(now - call.time) > LONG_CALL_NS)
-                naming_name_site(call.site);
+            if (now > call.time && file_ticks_to_ns(now - call.time) > LONG_CALL_NS &&
+                !naming_is_done(call.site))
+                naming_name_later(call.site);
         }
     }
     return any;
@@ -109,8 +110,8 @@ static bool beat(void)
     file_heartbeat();
     uint32_t beats = ADD(helper_beats, 1);
     withdraw_exec_mark();
-    naming_catch_up();
     bool any_recording = name_long_calls();
+    naming_catch_up();
     stall_watch(find_oldest_call(), context_stalled);
     return any_recording || beats % BEATS_PER_CENSUS || !job_threads_have_ended();
 }
@@ -133,7 +134,7 @@ static void *run(void *unused)
         if (!beat())
             break;
         if (first)
-            context_helper_started();
+            system_run_apart(context_helper_started);
         first = false;
     }
     publish_stop();

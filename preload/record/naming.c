@@ -112,17 +112,32 @@ void naming_name_site(uint32_t site)
             name_in_module(frame);
 }
 
+bool naming_is_done(uint32_t site)
+{
+    for (const struct stored_frame *frame = sites_stack(site); frame;
+         frame = sites_frame(frame->caller))
+        if (!look_up(frame->location))
+            return false;
+    return true;
+}
+
 void naming_name_later(uint32_t site)
 {
     uint32_t place = ADD(queued, 1) - 1;
     STORE(queue[place % QUEUE_SIZE], site);
 }
 
-void naming_catch_up(void)
+static void name_queued(void)
 {
     uint32_t end = LOAD(queued);
     if (end - served > QUEUE_SIZE)
         served = end - QUEUE_SIZE;
     for (; served != end; served++)
         naming_name_site(LOAD(queue[served % QUEUE_SIZE]));
+}
+
+void naming_catch_up(void)
+{
+    if (LOAD(queued) != served)
+        system_run_apart(name_queued);
 }

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from rig import mocks
-from rig.mocks import SOURCES, same_when_traced
+from rig.mocks import SHIM_QUERIES, SOURCES, same_when_traced
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,7 @@ def program(module_job):
         ("sigwait", "handlers 0, none blocked 1\ngot 15\n", 0, "ok"),
         ("crash", "", -signal.SIGSEGV, "unknown"),
         ("process_state", "1804289383 1 two 1 -1\n", 0, "ok"),
+        ("lowest_descriptor", "0\n", 0, "ok"),
         ("teardown", "atexit\ndestructor\n", 3, "failed"),
         ("main_thread_exits", "", 0, "ok"),
         ("children", "4 5 6 a b c d e f\n", 0, None),
@@ -83,3 +84,28 @@ def test_bad_pointers_reach_the_library_and_get_its_error(job):
     run = same_when_traced(job, [job.compile(source, cuda=12)], sim={"FAIL": refusals})
     assert run.succeeded().output == "1 " * 35
     assert [call["function"] for call in run.calls("--failed")] == functions.split() * 5
+
+
+def test_a_communicator_is_never_read_and_a_librarys_own_calls_are_nested(job):
+    source = """int ncclCommInitAll(), ncclBcast();
+        int main(void) {
+            void *comm;
+            return ncclCommInitAll(&comm, 1, 0L) || ncclBcast(0L, 4L, 0, 0, comm, 0L);
+        }"""
+    library = mocks.library(job.folder, "libmock.so")
+    run = same_when_traced(job, [job.compile(source, library, "-Wl,-rpath,$ORIGIN")]).succeeded()
+    calls = [(call["depth"], call["function"]) for call in run.calls()]
+    assert calls == [(0, "ncclCommInitAll"), (0, "ncclBcast"), (1, "ncclBroadcast")]
+
+
+@pytest.mark.parametrize("profile", ["bare", "vgpu"])
+def test_the_gpu_gets_the_same_calls_but_for_the_shims_queries(job, profile):
+    def calls(traced):
+        run = job.nccl(
+            "2.27.7", "init allreduce poll", sim={"PROFILE": profile}, log=True, traced=traced
+        )
+        made = (call for call in run.sim_calls() if call.tid == call.pid)
+        return [(call.function, call.code) for call in made if call.function not in queries]
+
+    queries = SHIM_QUERIES | {"cuLogsDumpToMemory"}
+    assert calls(traced=True) == calls(traced=False) != []

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 from rig.decoder import findings
+from rig.mocks import SHIM_QUERIES
 from rig.paths import ROOT
 
 NOT_SUPPORTED = 801
@@ -79,21 +80,6 @@ def test_a_failed_probe_is_not_blamed(job):
     assert run.calls("--failed", "--function", "cudaIpcGetMemHandle")
     verdict = run.verdict()
     assert (verdict["status"], findings(verdict, "cause")) == ("ok", [])
-
-
-# What the shim asks the driver for itself, to describe the machine. It does not record these.
-SHIM_QUERIES = {
-    "cuDriverGetVersion",
-    "cudaRuntimeGetVersion",
-    "cuDeviceGetCount",
-    "cuDeviceGet",
-    "cuDeviceGetName",
-    "cuDeviceGetUuid",
-    "cuDeviceGetUuid_v2",
-    "cuDeviceGetPCIBusId",
-    "cuDeviceTotalMem_v2",
-    "cuDeviceGetAttribute",
-}
 
 
 def by_thread(calls):

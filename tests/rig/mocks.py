@@ -5,6 +5,20 @@ from rig.paths import JOBS, LIBTRACE
 
 SOURCES = JOBS / "invisible"
 
+# What the shim asks the driver for itself, to describe the machine. It does not record these.
+SHIM_QUERIES = {
+    "cuDriverGetVersion",
+    "cudaRuntimeGetVersion",
+    "cuDeviceGetCount",
+    "cuDeviceGet",
+    "cuDeviceGetName",
+    "cuDeviceGetUuid",
+    "cuDeviceGetUuid_v2",
+    "cuDeviceGetPCIBusId",
+    "cuDeviceTotalMem_v2",
+    "cuDeviceGetAttribute",
+}
+
 
 def library(folder, soname, number=0, version=None):
     """tests/jobs/invisible/mock.c under that name, with its symbols in that version."""

@@ -1,5 +1,6 @@
 #include "tests/jobs/invisible/mock.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
@@ -53,9 +54,23 @@ int ncclGetVersion(int *version)
     return 0;
 }
 
-int ncclCommDestroy(void *comm)
+/* A communicator that cannot be read. */
+int ncclCommInitAll(void **comms, int count, const int *devices)
+{
+    *comms = (void *)8;
+    return 0;
+}
+
+int ncclBroadcast(void *from, void *to, size_t count, int type, int root, void *comm, void *stream)
 {
     return 0;
+}
+
+int ncclBcast(void *data, size_t count, int type, int root, void *comm, void *stream)
+{
+    /* Through the loader, as in NCCL, so that a preload sees this call too. */
+    __typeof__(ncclBroadcast) *broadcast = dlsym(RTLD_DEFAULT, "ncclBroadcast");
+    return broadcast(data, data, count, type, root, comm, stream);
 }
 
 /* Variants of one name, each of which says which it is. */

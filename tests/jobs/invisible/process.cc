@@ -281,6 +281,25 @@ CASE(descriptors)
         dprintf(REPORT, "%ld ", (long)lseek(file, 0, SEEK_END));
 }
 
+// The shim's thread reads files in its first moments, and must take no number that the job expects.
+CASE(lowest_descriptor)
+{
+    allocate();
+    mock_during_call([] {
+        int lowest = dup(0), surprises = 0;
+        close(lowest);
+        timespec start, now;
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        do {
+            surprises += fcntl(lowest, F_GETFD) != -1;
+            clock_gettime(CLOCK_MONOTONIC, &now);
+        } while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 <
+                 400);
+        printf("%d\n", surprises);
+    });
+    cuCtxSynchronize();
+}
+
 CASE(broken_stderr)
 {
     int ends[2];
