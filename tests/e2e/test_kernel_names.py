@@ -157,3 +157,9 @@ def test_a_capture_and_its_graphs_launch_are_recorded(job):
     assert kernel["gridDim"] == {"x": 4, "y": 2, "z": 1}
     assert kernel["blockDim"] == {"x": 128, "y": 1, "z": 1}
     assert graph["stream"] == kernel["stream"]
+
+
+def test_a_kernel_gives_away_an_nccl_whose_calls_are_hidden(job):
+    body = 'REGISTER(stubs, "ncclDevKernel_Sum"); cudaLaunchKernel(stubs, GRID, BLOCK, 0, 0, 0);'
+    run = job.run([job.compile(f"{PRELUDE} int main(void) {{ {body} }}", cuda=12)]).succeeded()
+    assert "NCCL is linked into another library" in " ".join(run.text().split())
