@@ -156,7 +156,7 @@ static uint32_t store_stack(const struct unwound_stack *stack, enum kept_room ro
 
 static uint32_t store_site(struct trace_site site, enum kept_room room)
 {
-    uint64_t key = (uint64_t)site.function << 32 | site.door << 16 | site.flags;
+    uint64_t key = site.function * (1ull << 32) + (site.door << 16 | site.flags);
     uint32_t id = (uint32_t)table_get(&site_ids, key, site.stack);
     if (id || !site.function || last_site + 1 >= id_limit(room))
         return id;

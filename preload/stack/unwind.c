@@ -224,7 +224,7 @@ void unwind_stack(const uintptr_t *stack, size_t max_frames, struct unwound_stac
 {
     result->frame_count = result->slot_count = result->extent = result->nesting = 0;
     result->partial = result->cacheable = true;
-    add_slot(result, stack - 1);
+    result->slots[result->slot_count++] = stack - 1;
     struct walk walk = {.stack = stack, .result = result};
     current_walk = &walk;
     if (begin(&walk))
