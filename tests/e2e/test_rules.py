@@ -1,6 +1,10 @@
 """The `rules` command, the page that it writes, and the scenarios that each rule must have."""
 
+import json
+import os
 import re
+import subprocess
+import sys
 
 from rig.decoder import tracedump
 from rig.paths import ROOT
@@ -39,3 +43,19 @@ def test_the_page_of_cases_names_only_real_rules():
     named = re.findall(r"\]\(rules\.md#([^)]+)\)", (ROOT / "docs/cases.md").read_text())
     assert named
     assert set(named) - set(rule_ids()) == set()
+
+
+def test_every_rule_has_a_scenario_and_a_look_alike():
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "--collect-only", "-qq", "-p", "rig.rule_marks"],
+        cwd=ROOT,
+        env=os.environ | {"PYTHONPATH": str(ROOT / "tests")},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    marks = json.loads(re.search(r"^rule marks: (.*)", done.stdout, re.MULTILINE)[1])
+    ids = set(rule_ids())
+    for kind, marked in marks.items():
+        assert not ids - set(marked), f"no test {kind} {' '.join(sorted(ids - set(marked)))}"
+        assert not set(marked) - ids, f"no such rule: {' '.join(sorted(set(marked) - ids))}"
