@@ -182,7 +182,7 @@ static enum check_result check_vgpu(struct inquiry *inquiry)
     say_summary(inquiry, "%s is a vGPU%s", name, pools ? ", with no memory pools" : "");
     say_why(inquiry, pools ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,
             "A vGPU has unified memory off unless it was turned on. It then has no memory pools, "
-            "and NCCL 2.23 and later cannot start.");
+            "and NCCL 2.23 to 2.30 cannot start.");
     say_fix(inquiry, WHO_HYPERVISOR, "whole-GPU profiles only; ends live migration",
             "Turn unified memory on (on vSphere, pciPassthru0.cfg.enable_uvm=1)");
     say_check(inquiry, "tracedump doctor --probe");
