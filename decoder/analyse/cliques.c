@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "decoder/base/map.h"
-
-#define ORDER(one, other) (((one) > (other)) - ((one) < (other)))
+#include "decoder/base/sort.h"
 
 /* What the ranks of one communicator have in common. It is hashed, so it has no padding. */
 struct identity {
@@ -122,10 +121,10 @@ static int compare_members(const void *left, const void *right)
     const struct member *one = *(struct member *const *)left;
     const struct member *other = *(struct member *const *)right;
     if (one->communicator->key != other->communicator->key)
-        return ORDER(one->communicator->key, other->communicator->key);
+        return COMPARE(one->communicator->key, other->communicator->key);
     if (one->rank != other->rank)
-        return ORDER(one->rank, other->rank);
-    return ORDER(one->process_index, other->process_index);
+        return COMPARE(one->rank, other->rank);
+    return COMPARE(one->process_index, other->process_index);
 }
 
 /* NCCL numbers the ranks of a split by key, and then by their rank in the parent. */
@@ -211,7 +210,7 @@ void cliques_build(struct arena *arena, const struct job *job, struct cliques *c
 
 static int compare_rank(const void *rank, const void *member)
 {
-    return ORDER(*(const int *)rank, (*(struct member *const *)member)->rank);
+    return COMPARE(*(const int *)rank, (*(struct member *const *)member)->rank);
 }
 
 struct member *clique_member(const struct clique *clique, int rank)

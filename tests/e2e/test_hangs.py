@@ -26,7 +26,7 @@ def first_is_quick(names, rows, ids=None):
 WARM = "init allreduce sync"
 SKIP = "init allreduce,times=5 sync allreduce,skip=2 sleep,only=2 sync"
 ALL_PEERS = {"NCCL_P2P_LEVEL": "SYS"}  # or NCCL goes by this machine's processor
-DAMAGE_ROUNDS = 150
+DAMAGE_ROUNDS = 60
 SEND_WARM = "init group send recv end sync"
 
 

@@ -3,7 +3,8 @@
 import pytest
 from rig import decoder
 from rig.hangs import STALL_S, await_cause, line_of, states
-from rig.paths import JOBS
+from rig.paths import JOBS, ROOT
+from test_docs import assert_shows
 
 NCCL = "2.27.7"  # the first that takes a communicator's name
 SCRIPT = "python/hang.py"
@@ -77,3 +78,4 @@ def test_pytorch_shows_both_python_lines_before_and_after_its_watchdog(job):
     assert_lines_are_shown(cause)
     consequences = {f["rule"]: f["ranks"] for f in decoder.findings(verdict, "consequence")}
     assert consequences["hang-watchdog"] == [0, 1, 3]
+    assert_shows((ROOT / "docs/hangs.md").read_text().split("```")[1], run.text())

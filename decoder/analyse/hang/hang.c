@@ -2,6 +2,7 @@
 
 #include "decoder/analyse/hang/obstacles.h"
 #include "decoder/analyse/hang/replay.h"
+#include "decoder/base/sort.h"
 
 /* A job that aborts a communicator after waiting this long has timed out by its own measure. */
 #define SHORTEST_TIMEOUT_NS 2000000000LL
@@ -65,6 +66,16 @@ static void reach(struct arena *arena, struct hang *hang, struct obstacle *obsta
     obstacle->reached = true;
 }
 
+static int compare_crowds(const void *left, const void *right)
+{
+    const struct meeting *one = (*(struct obstacle *const *)left)->meeting;
+    const struct meeting *other = (*(struct obstacle *const *)right)->meeting;
+    if (one->steps.count != other->steps.count)
+        return COMPARE(other->steps.count, one->steps.count);
+    return one->clique != other->clique ? COMPARE(one->clique->index, other->clique->index)
+                                        : COMPARE(one->sender, other->sender);
+}
+
 static void follow_waits(struct graph *graph, struct hang *hang)
 {
     for (size_t i = 0; i < graph->obstacles.count; i++) {
@@ -86,6 +97,8 @@ static void follow_waits(struct graph *graph, struct hang *hang)
                 reach(graph->arena, hang, actor->waits.items[wait]);
         }
     }
+    /* A rank that holds up several is shown at the one where most wait. */
+    SORT(hang->obstacles.items, hang->obstacles.count, compare_crowds);
 }
 
 static bool find_disagreements(struct arena *arena, struct hang *hang)

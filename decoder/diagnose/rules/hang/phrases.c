@@ -207,6 +207,12 @@ struct whereabouts whereabouts_of(struct arena *arena, const struct process *pro
                                     located(arena, call_name(last), last->site, last->python));
         where.python = last->python;
         where.stack = last->site->stack;
+    } else if (!vigil->wait.since_ns && process->collectives.operations.count) {
+        const struct collectives *collectives = &process->collectives;
+        const struct operation *newest =
+            &collectives->operations.items[collectives->operations.count - 1];
+        where.phrase = arena_printf(arena, "%s; last issued %s", where.phrase,
+                                    phrase_operation(arena, newest));
     }
     return where;
 }

@@ -1,11 +1,11 @@
 #include "decoder/diagnose/rules/hang/report.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "decoder/analyse/facts.h"
 #include "decoder/analyse/hang/obstacles.h"
 #include "decoder/analyse/words.h"
+#include "decoder/base/sort.h"
 #include "decoder/base/text.h"
 
 /* Past this, further states share one group. */
@@ -41,28 +41,11 @@ void report_rank(struct report *report, const struct process *process, int job_r
     report->last_process = process;
 }
 
-static int compare_ranks(const void *one, const void *other)
-{
-    return (*(const int *)one > *(const int *)other) - (*(const int *)one < *(const int *)other);
-}
-
-static size_t sort_uniquely(int *ranks, size_t count)
-{
-    if (!count)
-        return 0;
-    qsort(ranks, count, sizeof *ranks, compare_ranks);
-    size_t kept = 1;
-    for (size_t i = 1; i < count; i++)
-        if (ranks[i] != ranks[kept - 1])
-            ranks[kept++] = ranks[i];
-    return kept;
-}
-
 const char *report_ranks(struct report *report, bool first)
 {
     struct finding *finding = report->inquiry->finding;
     const struct process *process = report->last_process;
-    finding->ranks.count = sort_uniquely(finding->ranks.items, finding->ranks.count);
+    finding->ranks.count = sort_unique(finding->ranks.items, finding->ranks.count);
     const char *ranks = process ? words_process(report->arena, process) : "a rank";
     if (finding->ranks.count)
         ranks = words_ranks(report->arena, finding->ranks.items, finding->ranks.count);
@@ -131,10 +114,10 @@ void report_finish(struct report *report, size_t first_finding)
     const struct verdict *verdict = report->inquiry->verdict;
     for (size_t i = first_finding; i < verdict->findings.count; i++) {
         struct finding *finding = verdict->findings.items[i];
-        finding->ranks.count = sort_uniquely(finding->ranks.items, finding->ranks.count);
+        finding->ranks.count = sort_unique(finding->ranks.items, finding->ranks.count);
         for (size_t n = 0; n < finding->groups.count; n++) {
             struct rank_group *group = &finding->groups.items[n];
-            group->ranks.count = sort_uniquely(group->ranks.items, group->ranks.count);
+            group->ranks.count = sort_unique(group->ranks.items, group->ranks.count);
         }
     }
     map_free(&report->groups, NULL);
