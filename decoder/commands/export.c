@@ -5,6 +5,7 @@
 #include "decoder/commands/commands.h"
 #include "decoder/commands/report.h"
 #include "decoder/read/stream.h"
+#include "decoder/read/trace/history.h"
 #include "decoder/render/html/html.h"
 #include "decoder/render/perfetto.h"
 
@@ -25,11 +26,17 @@ static const struct command_usage usage = {
     .options = options,
 };
 
+static void read_history(void *pool, struct process *process)
+{
+    history_read(process, pool);
+}
+
 static void write_html(FILE *out, struct report *report)
 {
     struct partings partings;
     partings_build(&report->verdict.arena, &report->load.job, &partings);
-    render_html(out, &report->verdict, &partings);
+    render_html(
+        out, &(struct html_input){&report->verdict, &partings, read_history, &report->load.pool});
 }
 
 static void write_perfetto(FILE *out, struct report *report)

@@ -103,7 +103,7 @@ void sheet_find_cohorts(struct sheet *sheet)
     struct text key = {0};
     sheet->cohort_of = arena_alloc(&sheet->arena, job->processes.count * sizeof *sheet->cohort_of);
     for (size_t i = 0; i < job->processes.count; i++) {
-        const struct process *process = job->processes.items[i];
+        struct process *process = job->processes.items[i];
         describe(&key, process, standings[i]);
         void **slot = map_slot_text(&cohorts, text_get(&key));
         if (!*slot) {

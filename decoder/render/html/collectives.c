@@ -66,8 +66,11 @@ static void add_table(struct sheet *sheet, const struct parting *parting)
         sheet_print(sheet, "<h3>Communicator “%s”", parting->name);
     else
         sheet_print(sheet, "<h3>Communicator %u", (uint64_t)parting->index + 1);
-    if (parting->size > 1)
-        sheet_print(sheet, " (%u ranks)", (uint64_t)parting->size);
+    if (parting->size > 1) {
+        struct text size = {0};
+        human_add_count(&size, parting->size, "rank");
+        sheet_print(sheet, " (%s)", sheet_take(sheet, &size));
+    }
     if (parting->differs)
         sheet_print(sheet, ": the ranks part at #%u", parting->sequence);
     sheet_print(sheet, "</h3>\n<div class=wide><table><tr><th></th>");

@@ -15,8 +15,18 @@ static void add_verdict(struct sheet *sheet)
     sheet_print(sheet, "</section>\n");
 }
 
-void render_html(FILE *out, const struct verdict *verdict, const struct partings *partings)
+static void read_histories(const struct sheet *sheet, const struct html_input *input)
 {
+    for (size_t i = 0; i < sheet->cohorts.count && i < SHEET_COHORTS_MAX; i++) {
+        struct process *process = sheet->cohorts.items[i]->first;
+        if (process->origin == ORIGIN_TRACE && process->history.count == 0)
+            input->read_history(input->context, process);
+    }
+}
+
+void render_html(FILE *out, const struct html_input *input)
+{
+    const struct verdict *verdict = input->verdict;
     static const enum standing colours[] = {
         [STATUS_OK] = STANDING_FINISHED,     [STATUS_RUNNING] = STANDING_RUNNING,
         [STATUS_FAILED] = STANDING_AT_FAULT, [STATUS_HUNG] = STANDING_AT_FAULT,
@@ -39,7 +49,8 @@ void render_html(FILE *out, const struct verdict *verdict, const struct partings
     sheet_find_cohorts(&sheet);
     add_verdict(&sheet);
     sheet_add_grid(&sheet);
-    sheet_add_collectives(&sheet, partings);
+    sheet_add_collectives(&sheet, input->partings);
+    read_histories(&sheet, input);
     sheet_add_timeline(&sheet);
     sheet_add_stacks(&sheet);
     sheet_print(&sheet,

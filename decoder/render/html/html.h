@@ -6,4 +6,12 @@
 #include "decoder/model/parting.h"
 #include "decoder/model/verdict.h"
 
-void render_html(FILE *out, const struct verdict *verdict, const struct partings *partings);
+struct html_input {
+    const struct verdict *verdict;
+    const struct partings *partings;
+    /* Called for each of the few processes whose calls are drawn, if it has no history yet. */
+    void (*read_history)(void *context, struct process *process);
+    void *context;
+};
+
+void render_html(FILE *out, const struct html_input *input);

@@ -21,8 +21,8 @@ enum standing {
 /* Processes with one standing whose last calls are the same. */
 struct cohort {
     enum standing standing;
-    const struct process *first;
-    LIST(int) ranks; /* sorted */
+    struct process *first; /* the one that is drawn */
+    LIST(int) ranks;       /* sorted */
     size_t process_count;
     size_t number; /* in the order drawn */
 };
