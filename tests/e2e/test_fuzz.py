@@ -7,13 +7,15 @@ import os
 import subprocess
 
 import pytest
-from rig import forge
+from rig import forge, logs
 from rig.paths import BUILD, ROOT
+from test_log_formats import FORMS
+from test_log_verdicts import CALLS, KILLED, OOM_KILL, XID_79
 
 pytestmark = pytest.mark.slow
 
 FUZZERS = sorted(path.stem.removesuffix("_fuzz") for path in ROOT.glob("tests/fuzz/*_fuzz.c"))
-BRIEF_RUNS = {"trace": 1000, "elf": 10000}
+BRIEF_RUNS = {"log": 3000, "trace": 1000, "elf": 10000}
 
 LIBRARY = """
 namespace a { template <typename T> struct B { static inline T c(T (*f)()) { return f() + 1; } }; }
@@ -37,6 +39,16 @@ def trace_seeds(job):
     small = {"LIBTRACE_SIZE": "1M"}
     run = job.nccl(script="init allreduce,times=2 send recv kill", ranks=2, env=small, grace=0)
     yield packed(*map(chunks_of, sorted(run.traces.glob("*.trace"))))
+
+
+def log_seeds(job):
+    yield from (path.read_bytes() for path in sorted(ROOT.glob("tests/logs/*.log")))
+    yield from (log.encode() for log, _ in CALLS.values())
+    for form in ("vllm", "slurm", "cri-parts", "docker", "utf-16", "gzip", "zstd"):
+        yield FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
+    yield "<file>".join([logs.sample("healthy") + KILLED + OOM_KILL, XID_79]).encode()
+    run = job.nccl("2.27.7", "init", sim={"PROFILE": "vgpu"}, env={"NCCL_DEBUG": "WARN"})
+    yield run.output.encode()
 
 
 def elf_seeds(job):

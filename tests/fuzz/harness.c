@@ -4,11 +4,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "decoder/analyse/parting.h"
 #include "decoder/diagnose/diagnose.h"
 #include "decoder/model/stats.h"
 #include "decoder/read/load.h"
 #include "decoder/read/stream.h"
 #include "decoder/render/calls.h"
+#include "decoder/render/html/html.h"
+#include "decoder/render/perfetto.h"
 #include "decoder/render/stats.h"
 #include "decoder/render/verdict.h"
 
@@ -38,6 +41,13 @@ void harness_write(size_t file, uint64_t offset, const void *bytes, size_t size)
         abort();
 }
 
+/* So few processes have all had theirs read already. */
+static void skip_history(void *context, struct process *process)
+{
+    (void)context;
+    (void)process;
+}
+
 static void print_verdict(const struct job *job, struct page *page)
 {
     struct verdict verdict = {0};
@@ -46,6 +56,9 @@ static void print_verdict(const struct job *job, struct page *page)
     render_verdict_text(page, &verdict, &(struct render_options){0});
     render_verdict_text(page, &verdict, &everything);
     json_decref(render_verdict_json(&verdict, &everything));
+    struct partings partings;
+    partings_build(&verdict.arena, job, &partings);
+    render_html(page->file, &(struct html_input){&verdict, &partings, skip_history, NULL});
     arena_free(&verdict.arena);
 }
 
@@ -72,14 +85,18 @@ static void print_calls(struct load *load, struct page *page)
     struct stats stats = {0};
     struct stream *stream =
         stream_open(load->job.processes.items, load->job.processes.count, &load->pool, true);
+    struct perfetto perfetto;
+    perfetto_begin(&perfetto, page->file, &load->job);
     struct stream_item item;
     while (stream_next(stream, &item)) {
         if (item.call) {
             check_lines(formats, &item);
             stats_add_call(&stats, item.call);
+            perfetto_add_call(&perfetto, item.process, item.call, item.lost);
         }
     }
     stream_close(stream);
+    perfetto_end(&perfetto);
     stats_finish(&stats);
     render_stats_text(page, &stats);
     stats_free(&stats);
