@@ -69,6 +69,13 @@ def test_the_shims_line_names_the_call_when_nccl_prints_nothing(job):
     assert cause["chain"] == ["ncclCommInitRank", "cudaMemPoolCreate"]
 
 
+def test_the_shims_line_is_enough_when_nccl_then_crashes(job):
+    run = job.nccl("2.25.1", "init", sim={"PROFILE": "vgpu"}, env={"NCCL_DEBUG": "NONE"})
+    cause = logs.only_cause(log_verdict(run))
+    assert logs.call_of(cause)[:2] == ("cudaMemPoolCreate", 801)
+    assert cause["call"]["stack"][0]["function"] == "commAlloc"
+
+
 def test_a_log_speaks_for_a_rank_whose_trace_is_lost(job):
     fault = {1: {"FAIL": "cudaMemPoolCreate:801"}}
     run = job.nccl("2.25.1", "init", ranks=2, rank_sim=fault, env=INFO)

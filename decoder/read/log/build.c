@@ -291,7 +291,10 @@ static void add_error(struct builder *builder, const struct event *error)
                    error->clue.code == builder->exception->clue.code;
     if (!error->clue.library || is_told || repeats_failure(builder, error))
         return;
-    struct failure *failure = add_failure(builder, &error->clue, false, error, NULL);
+    struct stack *stack = NULL;
+    if (error->beneath_caller && !error->beneath.library)
+        stack = nccl_stack(builder, &(struct event){0}, copy(builder, error->beneath_caller));
+    struct failure *failure = add_failure(builder, &error->clue, false, error, stack);
     failure->first.python = copy_stack(builder, &error->stack, NULL);
     failure->next_success_ns = survived ? error->last + 1 : 0;
 }

@@ -28,8 +28,10 @@ static struct clue read_call(const struct line *line, struct voice *voice, const
 
 static void hear_alarm(const struct line *line, struct voice *voice, const char *text)
 {
-    if (voice->latest_error)
-        return; /* the first is the news */
+    /* The first line is the news, and so is NCCL's failure after that of a call beneath it. */
+    const struct event *earlier = voice->latest_error;
+    if (earlier && (earlier->clue.library == API_NCCL || !text_starts_with(text, "nccl")))
+        return;
     struct clue clue = read_call(line, voice, text);
     struct event *error = clue.library ? voice_add_event(line, voice, EVENT_ERROR, true) : NULL;
     if (!error)
@@ -37,11 +39,13 @@ static void hear_alarm(const struct line *line, struct voice *voice, const char 
     error->clue = clue;
     voice->latest_error = error;
     struct match match;
-    if (!match_find(text, "the last call to fail inside NCCL: ", &match))
-        return;
-    error->beneath = read_call(line, voice, match.end);
-    if (match_find(match.end, ") to ", &match))
-        error->beneath_caller = voice_keep(line->voices, voice, match_word(match.end));
+    if (match_find(text, "the last call to fail inside NCCL: ", &match)) {
+        text = match.end;
+        error->beneath = read_call(line, voice, text);
+    }
+    if (match_find(text, ") to %s in lib", &match) &&
+        (text_starts_with(match.end, "nccl") || text_starts_with(match.end, "rccl")))
+        error->beneath_caller = voice_keep(line->voices, voice, match.text[0]);
 }
 
 /* A stall that ends is no hang, so unlike other facts these are replaced. */

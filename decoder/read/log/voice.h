@@ -56,9 +56,9 @@ struct event {
 
     /* The application's */
     struct clue clue;
-    const char *last_error; /* NCCL's latest warning, as the exception quotes it */
-    struct clue beneath;    /* the call inside NCCL, where the tracer named it */
-    const char *beneath_caller;
+    const char *last_error;     /* NCCL's latest warning, as the exception quotes it */
+    struct clue beneath;        /* the call inside NCCL, where the tracer named it */
+    const char *beneath_caller; /* NCCL's function that made it, or that made `clue` */
     bool raised;
 };
 
