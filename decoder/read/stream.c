@@ -12,6 +12,7 @@ struct source {
     struct process *process;
     struct trace *trace;
     struct kept_calls kept;
+    struct arena cursors;
     size_t cursors_left;
     uint64_t lost_told;
 };
@@ -71,7 +72,7 @@ static void replace_first(struct stream *stream, struct turn turn)
 static void add_cursor(struct stream *stream, struct source *source, uint32_t thread,
                        const struct block_place *places, size_t place_count)
 {
-    struct cursor *cursor = memory_zeroed(1, sizeof *cursor);
+    struct cursor *cursor = ARENA_NEW(&source->cursors, struct cursor);
     cursor->trace = source->trace;
     cursor->places = places;
     cursor->place_count = place_count;
@@ -114,6 +115,7 @@ static void close_source(struct source *source)
         trace_close(source->trace);
     free(source->trace);
     free(source->kept.items);
+    arena_free(&source->cursors);
     *source = (struct source){.process = source->process};
 }
 
@@ -132,7 +134,6 @@ static bool finish_turn(struct stream *stream, struct stream_item *item)
     replace_first(stream, stream->heap[stream->heap_count]);
     if (turn.cursor) {
         cursor_close(turn.cursor);
-        free(turn.cursor);
         turn.source->cursors_left--;
     } else {
         open_source(stream, turn.source);
@@ -194,11 +195,9 @@ struct stream *stream_open(struct process *const *processes, size_t count, struc
 
 void stream_close(struct stream *stream)
 {
-    for (size_t i = 0; i < stream->heap_count; i++) {
+    for (size_t i = 0; i < stream->heap_count; i++)
         if (stream->heap[i].cursor)
             cursor_close(stream->heap[i].cursor);
-        free(stream->heap[i].cursor);
-    }
     for (size_t i = 0; i < stream->source_count; i++)
         close_source(&stream->sources[i]);
     block_free(&stream->space.later);

@@ -1,65 +1,35 @@
-"""Times the decoder on traces that the real shim wrote, over the simulator (`make all sim` first).
-
-python3 tools/bench/decoder_speed.py ranks [--ranks 10000]   the verdict on a hung job
-python3 tools/bench/decoder_speed.py calls [--calls 2000000] `calls` against `uftrace replay`
+"""Times the decoder on traces that the real shim wrote, over the simulator: `calls` against
+`uftrace replay`, and the verdict on a hung job of many ranks. Writing 10,000 ranks' traces takes
+some minutes and 6 GB, so --keep names a folder in which to leave them for next time.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("TRACEDUMP_BUILD", ROOT / "build"))
-TRACEDUMP = BUILD / "tracedump"
+from bench.measure import BUILD, LIBTRACE, ROOT, TRACEDUMP, json_of, ratios, report, seconds_and_kib
+
 BATCH = 20
 STALL_S = 0.05
 FLAGS_OFFSET = 36  # in a trace's header
 LOOKS_FAILED = 8
 LATE_RANK = 41
-REPEATS = 3
+ROUNDS = 5
 
 Command = list[str | Path]
+Costs = tuple[list[float], float]  # the seconds of each round, and the peak in MiB
 
 
-@dataclass
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    mib: float
-
-    def __str__(self) -> str:
-        return f"{self.seconds:6.2f} s {self.cpu_seconds:6.2f} s of CPU {self.mib:6.0f} MiB"
-
-
-def cost_of(command: Command, folder: Path) -> Cost:
-    """Through GNU time: a child of this process would start with Python's own peak memory."""
-    report = folder / "time"
-    timed: Command = ["time", "-o", report, "-f", "%e %U %S %M", *command]
-    subprocess.run(timed, stdout=subprocess.DEVNULL, check=False)
-    seconds, user, system, kib = map(float, report.read_text().splitlines()[-1].split())
-    return Cost(seconds, user + system, kib / 1024)
-
-
-def compare(commands: dict[str, Command], folder: Path) -> list[Cost]:
-    """Runs them in turn, several times over, and prints each one's median."""
-    rounds = [[cost_of(command, folder) for command in commands.values()] for _ in range(REPEATS)]
-    medians = []
-    for name, costs in zip(commands, zip(*rounds, strict=True), strict=True):
-        medians.append(
-            Cost(
-                statistics.median(cost.seconds for cost in costs),
-                statistics.median(cost.cpu_seconds for cost in costs),
-                max(cost.mib for cost in costs),
-            )
-        )
-        print(f"{name:32}{medians[-1]}")
-    return medians
+def costs_of(*commands: Command) -> list[Costs]:
+    rounds = [[seconds_and_kib(command) for command in commands] for _ in range(ROUNDS)]
+    return [
+        ([seconds for seconds, _ in runs], max(kib for _, kib in runs) / 1024)
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def build_job(folder: Path) -> Path:
@@ -74,7 +44,7 @@ def environment(traces: Path | None = None, **more: str) -> dict[str, str]:
     libraries = f"{BUILD}/sim/driver:{BUILD}/sim/runtime"
     variables = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": libraries, "LIBTRACE_QUIET": "1"}
     if traces:
-        variables |= {"LD_PRELOAD": str(BUILD / "libtrace.so"), "LIBTRACE_DIR": str(traces)}
+        variables |= {"LD_PRELOAD": str(LIBTRACE), "LIBTRACE_DIR": str(traces)}
     return variables | more
 
 
@@ -102,64 +72,64 @@ def write_hung_job(job: Path, traces: Path, world: int) -> None:
             time.sleep(2 * STALL_S)
 
 
+def hung_job(job: Path, folder: Path, world: int) -> Command:
+    traces = folder / f"ranks-{world}"
+    if not traces.exists():
+        write_hung_job(job, traces, world)
+    done = subprocess.run([TRACEDUMP, "--json", traces], capture_output=True, check=False)
+    verdict = json.loads(done.stdout)
+    answer = (verdict["status"], verdict["findings"][0]["ranks"], len(verdict["processes"]))
+    if answer != ("hung", [LATE_RANK], world):
+        raise SystemExit(f"the verdict on {traces} is wrong: {answer}")
+    return [TRACEDUMP, traces]
+
+
 def time_ranks(job: Path, folder: Path, world: int) -> None:
-    commands: dict[str, Command] = {}
-    for size in (world // 10, world):
-        traces = folder / f"ranks-{size}"
-        if not traces.exists():
-            write_hung_job(job, traces, size)
-        done = subprocess.run([TRACEDUMP, "--json", traces], capture_output=True, check=False)
-        verdict = json.loads(done.stdout)
-        answer = (verdict["status"], verdict["findings"][0]["ranks"], len(verdict["processes"]))
-        if answer != ("hung", [LATE_RANK], size):
-            raise SystemExit(f"the verdict on {traces} is wrong: {answer}")
-        gib = sum(path.stat().st_size for path in traces.rglob("*.trace")) / 2**30
-        commands[f"{size} ranks, {gib:.1f} GiB"] = [TRACEDUMP, traces]
-    small, large = compare(commands, folder)
-    print(f"ten times the ranks take {large.seconds / small.seconds:.1f} times as long")
+    (few, _), (many, mib) = costs_of(*(hung_job(job, folder, n) for n in (world // 10, world)))
+    report(f"Verdict on {world} ranks, seconds", many, at_most=10)
+    report("  peak memory, MiB", [mib], at_most=1024, digits=0)
+    report("  time over that for a tenth of the ranks", ratios(many, few), at_most=12)
+
+
+def traced_calls(job: Path, traces: Path, count: int) -> Command:
+    """Only the job's own calls of the runtime, which are all that uftrace sees."""
+    variables = environment(traces, LIBTRACE_SIZE="128M", LIBTRACE_DISABLE="dlsym,getproc")
+    subprocess.run([job, "calls", str(count)], env=variables, check=True)
+    held = sum(row["count"] for row in json_of([TRACEDUMP, "stats", "--json", traces])["functions"])
+    if held < count:
+        raise SystemExit(f"the trace holds only {held} of {count} calls")
+    return [TRACEDUMP, "calls", traces]
 
 
 def time_calls(job: Path, folder: Path, count: int) -> None:
-    """Both tools record the job's own runtime calls, with their arguments and results."""
-    commands: dict[str, Command] = {}
-    for size in (count // 10, count):
-        traces = folder / f"calls-{size}"
-        variables = environment(traces, LIBTRACE_SIZE="128M", LIBTRACE_DISABLE="dlsym,getproc")
-        subprocess.run([job, "calls", str(size)], env=variables, check=True)
-        done = subprocess.run(
-            [TRACEDUMP, "stats", "--json", traces], capture_output=True, check=True
-        )
-        held = sum(row["count"] for row in json.loads(done.stdout)["functions"])
-        commands[f"tracedump calls, {held}"] = [TRACEDUMP, "calls", traces]
     data = folder / "uftrace"
     record: Command = ["uftrace", "record", "--force", "-d", data, "-R", "cuda.*@retval"]
     record += ["-A", "cudaGetDevice@arg1", "-A", "cudaMemsetAsync@arg1,arg2,arg3,arg4"]
     subprocess.run([*record, job, "calls", str(count)], env=environment(), check=True)
-    commands[f"uftrace replay, {count}"] = ["uftrace", "replay", "--no-pager", "-d", data]
-    _, ours, theirs = compare(commands, folder)
-    ratio = (held / ours.seconds) / (count / theirs.seconds)
-    print(f"tracedump lists {ratio:.1f} times as many calls a second")
+    (_, short_mib), (ours, mib), (theirs, _) = costs_of(
+        traced_calls(job, folder / "short", count // 10),
+        traced_calls(job, folder / "long", count),
+        ["uftrace", "replay", "--no-pager", "-d", data],
+    )
+    report("`calls`, millions of calls a second", [count / seconds / 1e6 for seconds in ours])
+    report("  time over that of `uftrace replay`", ratios(ours, theirs), at_most=1)
+    report(f"  peak memory for {count // 10} calls, MiB", [short_mib], digits=1)
+    report(f"  peak memory for {count} calls, MiB", [mib], digits=1)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("what", choices=["ranks", "calls"])
-    parser.add_argument("--ranks", type=int, default=10_000)
-    parser.add_argument("--calls", type=int, default=2_000_000)
-    parser.add_argument(
-        "--keep", type=Path, help="a folder to keep the ranks' traces in, and reuse"
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=2_000_000, help="0 leaves that part out")
+    parser.add_argument("--ranks", type=int, default=10_000, help="at least 420, or 0")
+    parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        if arguments.what == "calls":
-            time_calls(build_job(folder), folder, arguments.calls)
-            return
-        folder = (arguments.keep or folder).resolve()
-        folder.mkdir(exist_ok=True)
-        time_ranks(build_job(folder), folder, arguments.ranks)
+        job = build_job(folder)
+        if arguments.calls:
+            time_calls(job, folder, arguments.calls)
+        if arguments.ranks:
+            time_ranks(job, (arguments.keep or folder).resolve(), arguments.ranks)
 
 
 if __name__ == "__main__":
