@@ -16,8 +16,6 @@ format: | $(BUILD)/setup/lint $(BUILD)/setup/venv
 	@$(VENV)/bin/ruff check -q --fix .; $(VENV)/bin/ruff format -q .
 
 # Parts whose sources need more headers add to TIDY_FLAGS and TIDY_NEEDS.
-tidy: $(FILES:%=$(BUILD)/tidy/%.ok)
-$(BUILD)/tidy/%.ok: % .clang-tidy | $(BUILD)/setup/lint $$(GENERATED_HEADERS) $$(TIDY_NEEDS)
-	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
-	@touch $@
+tidy: $(FILES:%=$(BUILD)/tidy/%)
+$(FILES:%=$(BUILD)/tidy/%): $(BUILD)/tidy/%: | $(BUILD)/setup/lint $$(GENERATED_HEADERS) $$(TIDY_NEEDS)
+	@tools/lint/tidy $(CACHE)/tidy $* $(BASE_FLAGS) $(TIDY_FLAGS)
