@@ -122,8 +122,10 @@ static struct module *find_or_add(const struct dl_phdr_info *info)
 {
     struct module found;
     describe(&found, info);
+    /* It is nearly always next after the last one, and a compiling job loads thousands. */
+    size_t first = loaded_count ? storage.order[loaded_count - 1] : 0;
     for (size_t i = 0; i < slot_count; i++) {
-        struct module *known = &storage.modules[i];
+        struct module *known = &storage.modules[(first + i) % slot_count];
         if (is_same(known, &found, info->dlpi_name)) {
             /* It may have been loaded again, and with no build id even rebuilt. */
             known->headers = found.headers;
@@ -149,6 +151,8 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *context)
     struct module *module = find_or_add(info);
     if (module && loaded_count < MODULES_MAX) {
         module->seen_in = look;
+        if (!module->loaded)
+            module->arrival = look;
         STORE(module->loaded, true);
         storage.order[loaded_count++] = (uint16_t)module->index;
     }

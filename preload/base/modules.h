@@ -11,8 +11,9 @@
 #define MODULES_MAX 4096
 
 struct module {
-    uint32_t index;  /* below MODULES_MAX */
-    uint32_t serial; /* differs for each object that has had this index */
+    uint32_t index;   /* below MODULES_MAX */
+    uint32_t serial;  /* differs for each object that has had this index */
+    uint32_t arrival; /* higher for an object that came after the other had been seen */
     bool loaded;
     bool is_shim;
     uintptr_t bias, start, end;

@@ -2,19 +2,32 @@
 
 #include <dlfcn.h>
 
+#include "preload/base/hash.h"
+#include "preload/base/ids.h"
 #include "preload/base/symbols.h"
 #include "preload/intercept/identify.h"
 #include "preload/intercept/lookup.h"
 
 enum {
-    MAX_EXPORTS = 8192
+    MAX_EXPORTS = 8192,
+    MAX_SCOPED = 16384
 };
 
-/* Good for any caller, for as long as the same objects are loaded. */
+/* Good for any caller that arrived at `since` or later, while the same objects are loaded. */
 static struct remembered {
     struct binding binding;
     uint64_t when;
+    uint32_t since;
 } remembered[MAX_EXPORTS];
+
+/* Good for one caller, until something is unloaded. With no trace open every call is bound afresh,
+ * and must not have to ask the loader. Numbers start at 1. */
+static struct scoped {
+    struct binding binding;
+    uint64_t key;
+} scoped[MAX_SCOPED];
+static uint32_t scoped_count;
+static struct ids scoped_numbers;
 
 struct census {
     const char *name, *version;
@@ -79,13 +92,33 @@ static void identify_version(struct binding *binding)
     binding->function = found.function ?: binding->function;
 }
 
+static uint64_t scoped_key(uint32_t index, const struct module *caller)
+{
+    return hash_mix(hash_mix(hash_mix(1, index), caller ? caller->serial : 0),
+                    LOAD(modules_unloads));
+}
+
+static void remember_scoped(uint64_t key, struct binding binding)
+{
+    uint32_t number = LOAD(scoped_count) < MAX_SCOPED ? ADD(scoped_count, 1) : MAX_SCOPED;
+    if (number >= MAX_SCOPED)
+        return;
+    scoped[number] = (struct scoped){binding, key};
+    ids_put(&scoped_numbers, key, number);
+}
+
 struct binding exports_bind(uint32_t index, const void *caller_address)
 {
     const struct module *caller =
         modules_containing(caller_address); /* which notices new objects */
     struct remembered *known = &remembered[index % MAX_EXPORTS];
-    if (LOAD(known->when) == loader_moment() && known->binding.target)
+    uint32_t arrival = caller ? caller->arrival : UINT32_MAX;
+    if (LOAD(known->when) == loader_moment() && known->binding.target && arrival >= known->since)
         return known->binding;
+    uint64_t key = scoped_key(index, caller);
+    uint32_t number = ids_get(&scoped_numbers, key);
+    if (number && scoped[number].key == key)
+        return scoped[number].binding;
 
     const struct api_export *export = &api_exports[index];
     const char *version = api_strings + export->version;
@@ -95,17 +128,28 @@ struct binding exports_bind(uint32_t index, const void *caller_address)
     uint64_t when = loader_moment();
     struct binding binding = {census.first, function_at(export->function), TRACE_DOOR_EXPORTS,
                               false};
-    bool suits_any_caller = true;
+    bool suits_others = true;
+    uint32_t since = 0;
     if (census.count > 1 || !census.first) {
         void *global = ask_loader(RTLD_NEXT, &census);
-        suits_any_caller = global != NULL;
-        binding.target = global ?: find_in_scope_of(caller, &census) ?: census.first;
+        /* The loader had bound an earlier caller already. Its kernels and handles belong to the
+         * library that it got then. */
+        const struct module *provider = global ? modules_containing(global) : NULL;
+        since = provider ? provider->arrival : 0;
+        suits_others = global && arrival >= since;
+        void *own = suits_others ? NULL : find_in_scope_of(caller, &census);
+        binding.target = own ?: global ?: census.first;
     }
     if (binding.target && binding.function && !census.version)
         identify_version(&binding);
-    if (suits_any_caller && !modules_are_unloading()) {
+    if (!binding.target || modules_are_unloading())
+        return binding;
+    if (suits_others) {
+        known->since = since;
         known->binding = binding;
         STORE(known->when, when);
+    } else {
+        remember_scoped(key, binding);
     }
     return binding;
 }

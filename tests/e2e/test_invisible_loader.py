@@ -63,6 +63,11 @@ def test_each_plugin_reaches_its_own_runtime_and_nccl(job, loader, plugins):
     assert counts == [12, 13, 112] * 2
 
 
+def test_a_plugin_keeps_its_runtime_when_another_becomes_global(job, loader, plugins):
+    run = same_when_traced(job, [loader, "later_global", plugins[112], plugins[12]], env=BY_ORIGIN)
+    assert run.output == "112\n" + "12 112 112\n" * 2
+
+
 def test_a_library_unloads_and_another_takes_its_place(job, loader, plugins):
     run = same_when_traced(
         job, [loader, "reload", plugins[12], plugins[112], plugins[12]], env=BY_ORIGIN

@@ -93,6 +93,19 @@ CASE(plugins)
     }
 }
 
+/* As when an extension with a runtime of its own is imported before PyTorch. */
+CASE(later_global)
+{
+    void *early = open_library(arguments[0], RTLD_LOCAL);
+    printf("%d\n", ask(early, "plugin_runtime"));
+    void *global = open_library(arguments[1], RTLD_GLOBAL);
+    for (int round = 0; round < 2; round++) {
+        printf("%d ", ask(global, "plugin_runtime"));
+        printf("%d ", ask(early, "plugin_runtime"));
+        printf("%d\n", ask(early, "plugin_nccl"));
+    }
+}
+
 CASE(waiting_message)
 {
     query *runtime = dlsym(open_library(arguments[0], RTLD_LOCAL), "plugin_runtime");
