@@ -187,6 +187,12 @@ static void read_variable(const char *name, bool (*parse)(const char *), const c
         log_write_warning("ignoring %s=%.200s: expected %s", name, text, expected);
 }
 
+/* Scripts run it often and parse its output, and its trace would pass for the job's newest run. */
+static bool is_status_tool(void)
+{
+    return strcmp(program_invocation_short_name, "nvidia-smi") == 0;
+}
+
 static void read_variables(void)
 {
     int error = errno;
@@ -194,7 +200,7 @@ static void read_variables(void)
     settings.folder_size = 4 * GIB;
     settings.stall_ns = 60 * NS_PER_SECOND;
     settings.folder_is_default = true;
-    settings.disabled = symbols_shim_is_second();
+    settings.disabled = symbols_shim_is_second() || is_status_tool();
     if (settings.disabled)
         return;
     read_variable("LIBTRACE_DISABLE", parse_disable,
