@@ -14,7 +14,7 @@
 #include "preload/ring/storage.h"
 
 enum {
-    MAX_ALARMS = 3,
+    MAX_NCCL_ALARMS = 3,
     PHRASE_SIZE = 320,
     NAME_LIMIT = 80
 };
@@ -30,7 +30,9 @@ struct remembered {
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE struct remembered last_failure, last_inside_nccl;
-static PER_TRACE uint32_t alarms;
+static PER_TRACE uint32_t nccl_alarms;
+static PER_TRACE bool sticky_was_told;
+static PER_TRACE const struct trace_failure *other_told;
 
 /* After these, the context is lost and every later call fails. */
 static bool is_sticky(uint64_t code)
@@ -137,13 +139,30 @@ static void describe(const struct remembered *failed, char *text)
              module ? " in " : "", module ? module_name(module) : "");
 }
 
-void alarm_raise(const struct call *call, const struct trace_failure *failure)
+/* After a sticky error every call fails, and only the first is news. But an autotuner may have had
+ * a launch refused long before, which must not silence it. */
+static bool is_news(const struct remembered *failed)
+{
+    if (failed->function->library == API_NCCL)
+        return ADD(nccl_alarms, 1) <= MAX_NCCL_ALARMS;
+    if (is_sticky(failed->call.code))
+        return !SWAP(sticky_was_told, true);
+    return !LOAD(nccl_alarms) && !LOAD(sticky_was_told) &&
+           __sync_bool_compare_and_swap(&other_told, NULL, failed->failure);
+}
+
+static bool an_alarm_stands(void)
+{
+    const struct trace_failure *other = LOAD(other_told);
+    return LOAD(nccl_alarms) || LOAD(sticky_was_told) || (other && !LOAD(other->next_success));
+}
+
+bool alarm_raise(const struct call *call, const struct trace_failure *failure)
 {
     file_set_flag(TRACE_LOOKS_FAILED);
     struct remembered failed = remember(call, failure);
-    /* After a sticky error every call fails, and only the first is news. */
-    if (ADD(alarms, 1) > (call->function->library == API_NCCL ? MAX_ALARMS : 1))
-        return;
+    if (!is_news(&failed))
+        return false;
     pthread_mutex_lock(&lock);
     struct remembered inner = last_inside_nccl;
     pthread_mutex_unlock(&lock);
@@ -162,6 +181,7 @@ void alarm_raise(const struct call *call, const struct trace_failure *failure)
         describe(&inner, detail);
     }
     log_alarm("%s%s%s. For the cause, run: tracedump %s", phrase, link, detail, storage_path());
+    return true;
 }
 
 void alarm_at_exit(int status)
@@ -169,7 +189,7 @@ void alarm_at_exit(int status)
     pthread_mutex_lock(&lock);
     struct remembered last = last_failure;
     pthread_mutex_unlock(&lock);
-    if (LOAD(alarms) || !last.function || LOAD(last.failure->next_success) ||
+    if (an_alarm_stands() || !last.function || LOAD(last.failure->next_success) ||
         file_ticks_to_ns(clock_ticks() - last.call.time - last.call.duration) > RECENT_NS)
         return;
     char phrase[PHRASE_SIZE];

@@ -11,7 +11,8 @@
 void alarm_remember(const struct call *call, const struct trace_failure *failure);
 
 bool alarm_looks_fatal(const struct call *call, uint64_t code);
-void alarm_raise(const struct call *call, const struct trace_failure *failure);
+/* Returns whether it wrote a line: what follows from an earlier alarm gets none. */
+bool alarm_raise(const struct call *call, const struct trace_failure *failure);
 
-/* At an exit with a status other than 0, if no alarm has been raised. */
+/* At an exit with a status other than 0, unless an alarm already tells why. */
 void alarm_at_exit(int status);

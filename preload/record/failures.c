@@ -20,13 +20,15 @@ enum {
     EXTRA_NAMED_SITES = 512,
     /* Failures that look harmless are worth a copy to a remote folder only so many times. */
     PUBLISHED_FAILURES = 16,
+    /* After a sticky error every call fails, and the job must not wait for a copy at each. */
+    AWAITED_ECHOES = 4,
 };
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE struct table by_site; /* with the code: its record, which may be a shared one */
 static PER_TRACE struct table site_counts, shared; /* by function and code */
 static PER_TRACE struct trace_failure *last_resort;
-static PER_TRACE uint32_t last_id, published, extra_named;
+static PER_TRACE uint32_t last_id, published, echoes, extra_named;
 
 static struct trace_failure *store(const struct call_copy *first)
 {
@@ -120,10 +122,14 @@ static void report_new(const struct call *call, const struct call_copy *copy,
     if (is_own)
         context_new_failure(call, looks_fatal);
     file_heartbeat();
-    if (looks_fatal)
-        alarm_raise(call, failure);
-    if (is_own && (looks_fatal || ADD(published, 1) <= PUBLISHED_FAILURES))
-        publish_now(looks_fatal ? PUBLISH_WHOLE : PUBLISH_SUMMARY);
+    if (!looks_fatal) {
+        if (is_own && ADD(published, 1) <= PUBLISHED_FAILURES)
+            publish_now(PUBLISH_SUMMARY);
+    } else if (alarm_raise(call, failure) || ADD(echoes, 1) <= AWAITED_ECHOES) {
+        publish_now(PUBLISH_WHOLE);
+    } else if (is_own) {
+        publish_soon(PUBLISH_WHOLE);
+    }
 }
 
 struct note {
@@ -154,7 +160,7 @@ static void note_aside(void *argument)
     const struct note *note = argument;
     struct call *call = note->call;
     if (call->has_poor_site)
-        call->site = sites_resolve_fully(call) ?: call->site;
+        call->site = sites_resolve_fully(call->thread, call) ?: call->site;
     struct call_copy copy;
     copy_failure(call, note->code, &copy);
 

@@ -13,6 +13,8 @@ enum {
 /* A thread may spend this long unwinding at a stretch, and then one part in UNWINDING_SHARE. */
 #define UNWINDING_BURST_NS ((int64_t)(2 * NS_PER_SECOND))
 #define UNWINDING_SHARE 50
+/* Failures may go on for as long again, and no longer: harmless ones can come in millions. */
+#define FAILURES_BURST_NS (2 * UNWINDING_BURST_NS)
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE struct table module_ids, function_ids, frame_ids, site_ids;
@@ -191,12 +193,12 @@ static uint32_t store(const struct call *call, const struct unwound_stack *stack
     return id;
 }
 
-static bool may_unwind(struct thread *thread, uint64_t now)
+static bool may_unwind(struct thread *thread, uint64_t now, int64_t burst_ns)
 {
     int64_t earned = (int64_t)((now - thread->unwinding_paid_at) / UNWINDING_SHARE);
     thread->unwinding_debt_ns = MAX(thread->unwinding_debt_ns - earned, 0);
     thread->unwinding_paid_at = now;
-    return thread->unwinding_debt_ns < UNWINDING_BURST_NS;
+    return thread->unwinding_debt_ns < burst_ns;
 }
 
 /* A nested call is keyed by the node of the call around it, whose stack cannot have changed. */
@@ -212,7 +214,7 @@ struct call_site sites_resolve(struct thread *thread, const struct call *call, u
 {
     struct unwound_stack stack;
     uint64_t began = clock_monotonic_ns();
-    bool in_full = may_unwind(thread, began);
+    bool in_full = may_unwind(thread, began, UNWINDING_BURST_NS);
     unwind_stack(call_stack(call), in_full ? TRACE_MAX_STACK_DEPTH : 1, &stack);
     if (in_full)
         thread->unwinding_debt_ns += (int64_t)(clock_monotonic_ns() - began);
@@ -237,10 +239,14 @@ struct call_site sites_resolve(struct thread *thread, const struct call *call, u
     return site;
 }
 
-uint32_t sites_resolve_fully(const struct call *call)
+uint32_t sites_resolve_fully(struct thread *thread, const struct call *call)
 {
+    uint64_t began = clock_monotonic_ns();
+    if (!may_unwind(thread, began, FAILURES_BURST_NS))
+        return 0;
     struct unwound_stack stack;
     unwind_stack(call_stack(call), TRACE_MAX_STACK_DEPTH, &stack);
+    thread->unwinding_debt_ns += (int64_t)(clock_monotonic_ns() - began);
     bool stored_whole;
     return store(call, &stack, KEPT_VITAL, &stored_whole);
 }

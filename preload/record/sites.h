@@ -22,8 +22,8 @@ bool sites_open(void);
  */
 struct call_site sites_resolve(struct thread *thread, const struct call *call, uint32_t entry);
 
-/* The same for a failure whose site is poor: no limit on time, and the reserve for room. */
-uint32_t sites_resolve_fully(const struct call *call);
+/* The same for a failure whose site is poor: more time, and the reserve for room. Or 0. */
+uint32_t sites_resolve_fully(struct thread *thread, const struct call *call);
 
 /* A site's innermost frame, and any frame by its id; NULL for none. What they return never changes.
  */

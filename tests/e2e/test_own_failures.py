@@ -4,7 +4,7 @@ import errno
 import shutil
 
 import pytest
-from rig.writer import NUMBERED, SHIM_JOBS, numbers, process, resume, warnings, write
+from rig.writer import NUMBERED, SHIM_JOBS, WRITER, numbers, process, resume, warnings, write
 
 
 def in_tmpfs(folder, options, then=":"):
@@ -156,3 +156,18 @@ def test_a_fatal_looking_failure_is_told_on_stderr_and_to_the_pod(job, tmp_path)
     assert line in run.output.splitlines()
     assert "cuMemsetD32 returned CUDA_ERROR_ILLEGAL_ADDRESS (700) to fail in writer" in line
     assert line.endswith(f"tracedump {next(run.traces.iterdir())}")
+
+
+@pytest.mark.parametrize(
+    "steps, told", [("fail=700", "ILLEGAL_ADDRESS (700)"), ("fail=2 exit=1", "OUT_OF_MEMORY (2)")]
+)
+def test_a_launch_that_an_autotuner_gave_up_on_hides_no_later_failure(job, steps, told):
+    lines = write(job, f"launch=0 launch=1 {steps}").output.splitlines()
+    first, second = [line for line in lines if "run: tracedump" in line]
+    assert "cuLaunchKernel returned" in first and told in second
+
+
+def test_nvidia_smi_is_left_alone(job, tmp_path):
+    (tmp_path / "nvidia-smi").symlink_to(WRITER)
+    run = job.run([tmp_path / "nvidia-smi", "calls"]).succeeded()
+    assert run.output == "done\n" and not run.traces.exists()

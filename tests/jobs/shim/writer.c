@@ -72,6 +72,12 @@ static void fail(long code)
     numbered_call((unsigned)code);
 }
 
+/* A grid of 0 fails. */
+static void launch(long grid)
+{
+    cuLaunchKernel(NULL, (unsigned)grid, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+}
+
 /* Fails from this many different stacks. */
 __attribute__((noinline)) static void fail_everywhere(long depth)
 {
@@ -212,6 +218,7 @@ static const struct {
     {"paced", paced},
     {"counted", counted},
     {"fail", fail},
+    {"launch", launch},
     {"fail_everywhere", fail_everywhere},
     {"stacks", stacks},
     {"poll", poll_stream},
