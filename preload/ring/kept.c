@@ -6,6 +6,20 @@
 
 static PER_TRACE pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PER_TRACE struct trace_chunk *ordinary, *reserve, *writing;
+static PER_TRACE size_t ordinary_bytes;
+
+/* A large job has no end of stacks and kernels. The last of the room is left for what may come late
+ * and cannot be done without, such as a communicator, or the facts at a failure. */
+static bool has_had_its_part(unsigned kind)
+{
+    enum {
+        PARTS = 8
+    };
+    size_t room = chunks_share(TRACE_CHUNK_KEPT) * file_chunk_room();
+    return ordinary_bytes > room - room / PARTS &&
+           (kind == TRACE_FRAMES || kind == TRACE_SITE || kind == TRACE_PYTHON_FRAME ||
+            kind == TRACE_KERNEL);
+}
 
 static struct trace_record *next_record(struct trace_chunk *chunk)
 {
@@ -36,7 +50,9 @@ void *kept_begin(unsigned kind, size_t size, enum kept_room room)
     pthread_mutex_lock(&lock);
     writing = NULL;
     if (size <= TRACE_MAX_RECORD_SIZE) {
-        writing = with_room(&ordinary, TRACE_CHUNK_KEPT, size);
+        if (room == KEPT_VITAL || !has_had_its_part(kind))
+            writing = with_room(&ordinary, TRACE_CHUNK_KEPT, size);
+        ordinary_bytes += writing ? size : 0;
         if (!writing && room == KEPT_VITAL)
             writing = with_room(&reserve, TRACE_CHUNK_RESERVE, size);
     }

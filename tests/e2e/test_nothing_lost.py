@@ -117,6 +117,14 @@ def test_a_fatal_failure_finds_room_after_a_flood_of_others(job):
     assert (call["function"], call["code"], call["args"]["N"]) == (NUMBERED, 700, 5900)
 
 
+def test_a_flood_of_stacks_leaves_room_for_what_comes_late(job):
+    run = write(job, "stacks=5000 fail=700 exit=1", env=SMALL)
+    (only,) = run.verdict("--facts")["processes"]
+    assert only["stacks_dropped"] > 0
+    # It is on no stack, so it is listed only at the failure.
+    assert any(module["path"].endswith("/libtrace.so") for module in only["modules"])
+
+
 def test_the_ring_ages_calls_in_order(job):
     run = write(job, "paced=200000", env={"LIBTRACE_SIZE": "1M"}).succeeded()
     summary, kept = process(run), numbers(run.calls())
