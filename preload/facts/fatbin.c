@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "preload/base/memory.h"
+#include "preload/base/system.h"
 
 #define WRAPPER_MAGIC 0x466243b1u
 #define FATBIN_MAGIC 0xba55ed50u
@@ -20,7 +21,9 @@ enum {
 enum {
     ARCHITECTURE_LIMIT = 256,
     SUFFIX_COUNT = 3,
-    WORDS_PER_READ = 128
+    WORDS_PER_READ = 128,
+    /* Linkers put the wrappers last. Before them cuFFT has 270 MB, which must not be paged in. */
+    SEARCHED_BYTES = 4 << 20
 };
 
 static const char suffixes[SUFFIX_COUNT][2] = {"", "a", "f"};
@@ -79,8 +82,8 @@ static void find_wrappers(const struct module *module, const Elf64_Phdr *segment
                           struct found *found)
 {
     uint64_t words[WORDS_PER_READ];
-    uintptr_t start = module->bias + segment->p_vaddr;
-    uintptr_t end = start + segment->p_filesz;
+    uintptr_t end = module->bias + segment->p_vaddr + segment->p_filesz;
+    uintptr_t start = end - MIN(segment->p_filesz, SEARCHED_BYTES);
     for (uintptr_t at = start - start % sizeof *words; at < end; at += sizeof words) {
         size_t size = end - at < sizeof words ? end - at : sizeof words;
         if (!memory_read(words, (const void *)at, size))
