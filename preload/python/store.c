@@ -94,6 +94,7 @@ uint32_t python_store_own(enum kept_room room)
 /* Python lists its newest threads first. Where there are too many, those are the ones left out. */
 void python_store_threads(struct trace_python_threads *threads, enum kept_room room)
 {
+    python_attach(); /* an embedded interpreter may have been unloaded since the last GPU call */
     struct python_thread thread = {0};
     size_t count = 0;
     while (python_next_thread(&thread)) {
