@@ -51,7 +51,6 @@ static bool find_sections(struct symtab *table, const ElfW(Ehdr) * file)
         if (section.sh_type == SHT_SYMTAB ||
             (section.sh_type == SHT_DYNSYM && table->symbols.sh_type != SHT_SYMTAB))
             table->symbols = section;
-    table->stripped = table->symbols.sh_type != SHT_SYMTAB;
     return table->symbols.sh_size &&
            read_section(table->fd, file, table->symbols.sh_link, &table->strings);
 }

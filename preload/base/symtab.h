@@ -5,7 +5,6 @@
 
 struct symtab {
     int fd;
-    bool stripped; /* so these are the exports alone */
     ElfW(Shdr) symbols, strings;
 };
 

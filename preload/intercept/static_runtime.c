@@ -87,7 +87,7 @@ static struct patch_report hook(struct library *library)
     if (strstr(module->exports.soname, "rccl"))
         return (struct patch_report){0};
     bool is_nccl_alone = strstr(module->exports.soname, "libnccl") != NULL;
-    struct image image = {module->path, module->bias, module->headers, module->header_count};
+    struct image image = {module->bias, module->headers, module->header_count};
     library->cuda_version = is_nccl_alone ? patch_runtime_version(&image) : 0;
     library->guessed = !is_in_tables(library->cuda_version / 1000);
     if (needs_shared_runtime(module))

@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 struct image {
-    const char *path;
     uintptr_t bias; /* added to the file's addresses */
     const Elf64_Phdr *segments;
     size_t segment_count;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "preload/base/system.h"
+#include "preload/base/ids.h"
 
 enum {
     SLOT_BITS = 15,
@@ -36,18 +36,9 @@ struct peer *peers_find(const struct rdma_context *context, uint32_t qp_num)
     return NULL;
 }
 
-static struct peer *own_table(void)
-{
-    struct peer *table = LOAD(slots);
-    struct peer *fresh = table ? NULL : system_pages(SLOTS * sizeof *fresh);
-    if (fresh && !__sync_bool_compare_and_swap(&slots, NULL, fresh))
-        system_free_pages(fresh, SLOTS * sizeof *fresh);
-    return LOAD(slots);
-}
-
 static struct peer *claim(uint64_t key)
 {
-    struct peer *table = own_table();
+    struct peer *table = ids_pages_once((void **)&slots, SLOTS * sizeof *slots);
     if (!table)
         return NULL;
     for (unsigned try = 0; try < TRIES; try++)

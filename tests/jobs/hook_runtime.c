@@ -52,7 +52,7 @@ static int find_image(struct dl_phdr_info *module, size_t size, void *path)
 {
     (void)size;
     if (strcmp(module->dlpi_name, path) == 0)
-        nccl = (struct image){path, module->dlpi_addr, module->dlpi_phdr, module->dlpi_phnum};
+        nccl = (struct image){module->dlpi_addr, module->dlpi_phdr, module->dlpi_phnum};
     return 0;
 }
 
