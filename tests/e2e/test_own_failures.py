@@ -148,6 +148,20 @@ def test_an_injected_runtime_error_is_the_next_last_error(job):
     assert job.run([job.compile(source, cuda=12)], env=env).output == "2 2 2 0"
 
 
+def test_timing_an_unfinished_event_is_a_failure(job):
+    source = r"""
+        #include <cuda_runtime_api.h>
+        int main(void) {
+            float milliseconds;
+            return cudaEventElapsedTime(&milliseconds, 0, 0) != cudaSuccess;
+        }"""
+    run = job.run(
+        [job.compile(source, cuda=12)], env={"LIBTRACE_INJECT": "cudaEventElapsedTime:600"}
+    )
+    call = run.cause()["call"]
+    assert (call["function"], call["code"]) == ("cudaEventElapsedTime", 600)
+
+
 def test_a_fatal_looking_failure_is_told_on_stderr_and_to_the_pod(job, tmp_path):
     message = tmp_path / "termination-log"
     message.touch()

@@ -49,7 +49,8 @@ FLAGS = {
         f"{GPU}Stream(IsCapturing|Get(CaptureInfo|Ctx|Device|Flags|Id|Priority))",
         r"ncclComm(GetAsyncError|Count|CuDevice|UserRank)",
     ],
-    "POLLS": [_QUERY, f"{GPU}EventElapsedTime"],
+    # Not EventElapsedTime: "not ready" from that is a missing synchronisation, and ends jobs.
+    "POLLS": [_QUERY],
     "PYTHON": [
         f"{GPU}Init",
         _SYNCHRONIZE,
