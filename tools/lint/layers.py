@@ -16,6 +16,7 @@ SHIM_CONTEXT = [
     "preload/stack",
     "preload/facts",
     "preload/patch",
+    "preload/verbs",
     "preload/collectives",
 ]
 DECODER_BASE = ["include", "decoder/base"]
@@ -31,6 +32,7 @@ ALLOWED: dict[str, list[str]] = {
     "preload/stack": SHIM_BASE,
     "preload/call": SHIM_BASE,
     "preload/patch": SHIM_BASE,
+    "preload/verbs": SHIM_BASE,
     "preload/python": SHIM_STORAGE,
     "preload/facts": [*SHIM_CALL, "host"],
     "preload/collectives": SHIM_CALL,
