@@ -4,7 +4,7 @@
 #include "decoder/k8s/node.h"
 
 #define PARSE_MAX_DEPTH 200
-#define PARSE_MAX_VALUES 4000000 /* in the whole text, with aliases expanded */
+#define PARSE_MAX_VALUES 1000000 /* in the whole text, with aliases expanded */
 
 /* Lines and columns count from 0. */
 struct parse_error {

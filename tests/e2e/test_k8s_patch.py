@@ -360,7 +360,7 @@ REFUSALS = {
     "env map": (yaml.safe_dump(pod(container(env={"A": "b"}))), "env must be a list"),
     "mount": (yaml.safe_dump(pod(container(volumeMounts=TAKEN))), "/libtrace is taken"),
     "deep": ("[" * 100_000, "nested more than 200 deep"),
-    "laughs": (laughs(), "more than 4000000 values"),
+    "laughs": (laughs(), "more than 1000000 values"),
     "large": (b"#" * (33 << 20), "32 MiB"),
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from api import catalogue
 from rig import decoder, packages, sentinels
-from rig.paths import BUILD, CACHE, ROOT
+from rig.paths import BUILD, CACHE, LIBTRACE, ROOT
 from rig.release import ARCHITECTURES, DIST, old_glibc, output, run, sandbox
 
 pytestmark = pytest.mark.slow
@@ -85,6 +85,13 @@ def test_only_glibc_2_17_is_needed(architecture, name):
     assert needed <= {"libc", "libdl", "libpthread", "ld"}
     assert not re.search("RPATH|RUNPATH|TEXTREL", listing)
     assert re.search(r"GNU_STACK.* RW ", listing)
+
+
+def test_the_release_exports_what_the_build_does():
+    def exports(library):
+        return output("nm", "-D", "--defined-only", "--just-symbols", library).split()
+
+    assert exports(DIST / "x86_64/libtrace.so") == exports(LIBTRACE)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -2,7 +2,7 @@
 #
 #   sed 's|TRACEDUMP_IMAGE|REGISTRY/tracedump:TAG|; s|TRACES_CLAIM|CLAIM|' decode-job.yaml |
 #       kubectl replace --force -f -
-#   kubectl logs -f job/tracedump-decode
+#   kubectl logs job/tracedump-decode     # once it has ended
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -34,8 +34,8 @@ $(BUILD)/obj/shim/%.o: % | $(LIBUNWIND)/libunwind.a $$(GENERATED_HEADERS)
 	$(CC) $(BASE_FLAGS) $(SHIM_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # LIBTRACE must come first: see preload/intercept/thunk.S.
-$(BUILD)/gen/libtrace.map: $(BUILD)/gen/api_versions.txt
-	{ echo 'LIBTRACE { local: libtrace_stub_*; __start_*; __stop_*; };'; sed 's/$$/ {};/' $<; } >$@
+$(BUILD)/gen/libtrace.map: $(BUILD)/gen/api_versions.txt tools/make/shim.mk
+	{ echo 'LIBTRACE { local: libtrace_stub_*; __start_*; __stop_*; _init; _fini; };'; sed 's/$$/ {};/' $<; } >$@
 
 # By rename: a process that loads a half-written library dies.
 $(BUILD)/libtrace.so: $$(SHIM_OBJECTS) $(BUILD)/gen/libtrace.map | $(LIBUNWIND)/libunwind.a
