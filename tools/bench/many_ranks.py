@@ -1,6 +1,6 @@
-"""Times the decoder on traces that the real shim wrote, over the simulator: `calls` against
-`uftrace replay`, and the verdict on a hung job of many ranks. Writing 10,000 ranks' traces takes
-some minutes and 6 GB, so --keep names a folder in which to leave them for next time.
+"""Times the verdict on a hung job of many ranks, whose traces the real shim wrote over the
+simulator. Writing 10,000 takes some minutes and 6 GB, so --keep names a folder in which to leave
+them for next time.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.measure import BUILD, LIBTRACE, ROOT, TRACEDUMP, json_of, ratios, report, seconds_and_kib
+from bench.measure import BUILD, LIBTRACE, ROOT, TRACEDUMP, ratios, report, seconds_and_kib
 
 BATCH = 20
 STALL_S = 0.05
@@ -33,19 +33,22 @@ def costs_of(*commands: Command) -> list[Costs]:
 
 
 def build_job(folder: Path) -> Path:
-    compiler: Command = ["gcc", "-O1", "-g", ROOT / "tools/bench/decoder_job.c"]
+    compiler: Command = ["gcc", "-O1", "-g", ROOT / "tools/bench/many_ranks.c"]
     nccl, runtime = folder / "libnccl.so.2", BUILD / "sim/runtime/libcudart.so.12"
     subprocess.run([*compiler, "-DSTAND_IN_NCCL", "-shared", "-fPIC", "-o", nccl], check=True)
     subprocess.run([*compiler, nccl, runtime, "-o", folder / "job"], check=True)
     return folder / "job"
 
 
-def environment(traces: Path | None = None, **more: str) -> dict[str, str]:
-    libraries = f"{BUILD}/sim/driver:{BUILD}/sim/runtime"
-    variables = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": libraries, "LIBTRACE_QUIET": "1"}
-    if traces:
-        variables |= {"LD_PRELOAD": str(LIBTRACE), "LIBTRACE_DIR": str(traces)}
-    return variables | more
+def environment(traces: Path) -> dict[str, str]:
+    return {
+        "LD_LIBRARY_PATH": f"{BUILD}/sim/driver:{BUILD}/sim/runtime",
+        "LD_PRELOAD": str(LIBTRACE),
+        "LIBTRACE_DIR": str(traces),
+        "LIBTRACE_QUIET": "1",
+        "LIBTRACE_STALL": str(STALL_S),
+        "SIM_BLOCK": "cudaStreamSynchronize:-1:2",
+    }
 
 
 def has_stalled(trace: Path) -> bool:
@@ -58,10 +61,8 @@ def write_hung_job(job: Path, traces: Path, world: int) -> None:
     for first in range(0, world, BATCH):
         count = min(BATCH, world - first)
         late = first <= LATE_RANK < first + count
-        variables = environment(
-            traces / str(first), LIBTRACE_STALL=str(STALL_S), SIM_BLOCK="cudaStreamSynchronize:-1:2"
-        )
-        command: Command = [job, "ranks", str(first), str(count), str(world)]
+        variables = environment(traces / str(first))
+        command: Command = [job, str(first), str(count), str(world)]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe) as batch:
             assert batch.stdout
@@ -91,45 +92,14 @@ def time_ranks(job: Path, folder: Path, world: int) -> None:
     report("  time over that for a tenth of the ranks", ratios(many, few), at_most=12)
 
 
-def traced_calls(job: Path, traces: Path, count: int) -> Command:
-    """Only the job's own calls of the runtime, which are all that uftrace sees."""
-    variables = environment(traces, LIBTRACE_SIZE="128M", LIBTRACE_DISABLE="dlsym,getproc")
-    subprocess.run([job, "calls", str(count)], env=variables, check=True)
-    held = sum(row["count"] for row in json_of([TRACEDUMP, "stats", "--json", traces])["functions"])
-    if held < count:
-        raise SystemExit(f"the trace holds only {held} of {count} calls")
-    return [TRACEDUMP, "calls", traces]
-
-
-def time_calls(job: Path, folder: Path, count: int) -> None:
-    data = folder / "uftrace"
-    record: Command = ["uftrace", "record", "--force", "-d", data, "-R", "cuda.*@retval"]
-    record += ["-A", "cudaGetDevice@arg1", "-A", "cudaMemsetAsync@arg1,arg2,arg3,arg4"]
-    subprocess.run([*record, job, "calls", str(count)], env=environment(), check=True)
-    (_, short_mib), (ours, mib), (theirs, _) = costs_of(
-        traced_calls(job, folder / "short", count // 10),
-        traced_calls(job, folder / "long", count),
-        ["uftrace", "replay", "--no-pager", "-d", data],
-    )
-    report("`calls`, millions of calls a second", [count / seconds / 1e6 for seconds in ours])
-    report("  time over that of `uftrace replay`", ratios(ours, theirs), at_most=1)
-    report(f"  peak memory for {count // 10} calls, MiB", [short_mib], digits=1)
-    report(f"  peak memory for {count} calls, MiB", [mib], digits=1)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=2_000_000, help="0 leaves that part out")
-    parser.add_argument("--ranks", type=int, default=10_000, help="at least 420, or 0")
+    parser.add_argument("--ranks", type=int, default=10_000, help="at least 420")
     parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        job = build_job(folder)
-        if arguments.calls:
-            time_calls(job, folder, arguments.calls)
-        if arguments.ranks:
-            time_ranks(job, (arguments.keep or folder).resolve(), arguments.ranks)
+        time_ranks(build_job(folder), (arguments.keep or folder).resolve(), arguments.ranks)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,8 @@
-/* The job whose traces decoder_speed.py reads. It runs on the simulator, with the NCCL below.
- *
- *   decoder_job ranks FIRST COUNT WORLD   forks ranks that hang, and kills them after their stall
- *   decoder_job calls COUNT               makes that many calls, and exits
- */
+/* many_ranks FIRST COUNT WORLD forks ranks that hang, and kills them when its input ends. They run
+ * on the simulator, with the NCCL below. */
 #include <signal.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -135,15 +130,8 @@ static int number(const char *text)
 
 int main(int argc, char **argv)
 {
-    if (argc == 5 && strcmp(argv[1], "ranks") == 0) {
-        run_ranks(number(argv[2]), number(argv[3]), number(argv[4]));
-    } else if (argc == 3 && strcmp(argv[1], "calls") == 0) {
-        start();
-        for (int call = number(argv[2]); call > 0; call -= 2)
-            check(operate((unsigned)call / 2, BRANCHING_DEPTH));
-    } else {
-        return 2;
-    }
+    check(argc != 4);
+    run_ranks(number(argv[1]), number(argv[2]), number(argv[3]));
     return 0;
 }
 #endif
