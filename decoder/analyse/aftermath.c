@@ -16,6 +16,21 @@ enum {
     UNREAD_CALLS_MAX = 32,
 };
 
+/* For a release outside the index lines say nothing, but functions seldom change their ways. */
+static bool nearest_release_checks(const char *version, const struct call *call,
+                                   const struct frame *frame)
+{
+    struct nccl_site sites[SITES_MAX];
+    size_t count = frame->function ? nccl_index_sites(version, call_name(call), frame->function,
+                                                      sites, SITES_MAX)
+                                   : 0;
+    for (size_t i = 0; i < count && i < SITES_MAX; i++) {
+        if (sites[i].guess && sites[i].kind == NCCL_SITE_CHECK)
+            return true;
+    }
+    return false;
+}
+
 /* NCCL's checking macros give up on an error, and its probes do not use them. */
 static bool nccl_checks(const struct process *process, const struct call *call)
 {
@@ -25,9 +40,13 @@ static bool nccl_checks(const struct process *process, const struct call *call)
     const char *version = process_fact(process, FACT_NCCL_VERSION);
     if (!frame || !version || !module_is_nccl(frame->module))
         return false;
+    if (call_library(call) == API_NVML && call_made_under(call, "ncclNvmlEnsureInitialized"))
+        return true; /* it calls through pointers, which the index does not follow */
     bool certain;
     if (frame->file &&
         nccl_index_printed_line(version, frame->file, frame->line, call_name(call), &certain))
+        return true;
+    if (nearest_release_checks(version, call, frame))
         return true;
     struct nccl_site sites[SITES_MAX];
     if (frame->file && nccl_index_resolve(version, frame->file, frame->line, NULL, NULL, sites))

@@ -101,8 +101,9 @@ static enum fit fit_under_nccl(const struct forest *forest, const struct call *o
         /* It answers with the error, and then serves the next request. */
         if (serves && during && (after.reported || told_by_proxy))
             return FIT_REPORTED;
-        return after.reported && quoted && during && !node->failure->next_success_ns ? FIT_REPORTED
-                                                                                     : FIT_NONE;
+        /* A later success may be another thread's, and NCCL still says that CUDA failed it. */
+        bool cured = node->failure->next_success_ns && !blames_cuda;
+        return after.reported && quoted && during && !cured ? FIT_REPORTED : FIT_NONE;
     }
     if (after.reported && (quoted || blames_cuda || blames_nvml || inner->thread != outer->thread))
         return FIT_BOTH;

@@ -81,6 +81,11 @@ static void class_as_survived(struct incident *incident)
     else if (call_library(call) == API_NCCL || is_broken_connection(call) ||
              call_error_is_image(call) || call_error_is_startup(call) || call_error_is_sticky(call))
         set_class(incident, CLASS_DEGRADED, CONFIDENCE_LIKELY, "The process went on after it.");
+    else if (incident->in_nccl && incident->after.reported && call_is_gpu(call) &&
+             incident->process->origin == ORIGIN_TRACE && process_ended_badly(incident->process))
+        set_class(
+            incident, CLASS_DEGRADED, CONFIDENCE_LIKELY,
+            "NCCL warned of it and went on another way, which may have led to what followed.");
     else if (incident->retried && incident->process->origin != ORIGIN_LOG)
         set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "A later try succeeded.");
     else if (call_gave(call, GPU_OUT_OF_MEMORY) && incident->after.worked &&
@@ -267,7 +272,7 @@ static bool is_fatal(const struct process_analysis *subject, struct incident *in
     return ended ? ended_process(subject, incident) : spoiled_process(subject, incident);
 }
 
-/* An allocation that failed unheeded, shortly before a crash. */
+/* An allocation, or a step inside NCCL, that failed unheeded shortly before a crash. */
 static struct incident *ignored_before_crash(const struct process_analysis *subject)
 {
     const struct process *process = subject->process;
@@ -277,6 +282,13 @@ static struct incident *ignored_before_crash(const struct process_analysis *subj
     for (size_t i = subject->incidents.count; i-- > 0;) {
         struct incident *incident = subject->incidents.items[i];
         const struct call *call = incident->call;
+        if (incident->class == CLASS_DEGRADED && incident->after.reported && incident->outer &&
+            incident->outer->state == CALL_IN_FLIGHT && !incident->harmless &&
+            process_end_ns(process) - incident->time_ns < SOON_NS) {
+            blame(incident, CONFIDENCE_POSSIBLE,
+                  "NCCL warned of it and went on, and the process died in the same NCCL call.");
+            return incident;
+        }
         if (incident->class != CLASS_DEGRADED || incident->absorbed || incident->harmless ||
             !incident->after.worked || incident->after.unsure ||
             incident->after.work_count > limit ||

@@ -15,8 +15,10 @@ bool peers_error_is_remote(const struct call *call)
 {
     if (call_is_gpu(call))
         return false;
-    if (words_mention(call->message, "remote peer|remote process|reset by peer|Broken pipe|"
-                                     "Connection refused|Connection abort|Got completion"))
+    if (words_mention(
+            call->message,
+            "remote peer|remote process|reset by peer|Broken pipe|"
+            "Connection refused|Connection abort|Got completion|ncclProxyClientGetFd call"))
         return true;
     if (call_library(call) == API_NCCL)
         return call->code == NCCL_REMOTE_ERROR;

@@ -9,7 +9,8 @@ $(BUILD)/shim_jobs/libnodriver.so: tests/jobs/shim/driver.c tests/jobs/shim/driv
 $(SHIM_JOBS): $(BUILD)/shim_jobs/%: tests/jobs/shim/%.c $(BUILD)/shim_jobs/libnodriver.so
 	$(CC) $(BASE_FLAGS) $(WARNINGS) -O2 -g -Wl,--as-needed,-rpath,'$$ORIGIN' $^ -pthread -o $@
 
-# 1,000 SIGKILLs, more points in the writer, and a billion calls after a failure: some minutes.
+# 1,000 SIGKILLs, more points in the writer, a billion calls after a failure, and a fault at every
+# call site of three NCCLs: some minutes.
 .PHONY: soak
 soak: test-needs $(BUILD)/setup/test-all
-	TRACEDUMP_SOAK=1 $(PYTEST) tests/e2e/test_nothing_lost.py
+	TRACEDUMP_SOAK=1 $(PYTEST) tests/e2e/test_nothing_lost.py tests/e2e/test_sweep.py
