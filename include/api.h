@@ -86,8 +86,8 @@ enum api_action {
     API_ACTION_GROUP_DISCARD = 31,     /* ends a group and launches none of it */
     API_ACTION_INSTANTIATE_GRAPH = 32, /* outputs a HANDLE that runs GRAPH */
     API_ACTION_MODIFY_QUEUE_PAIR = 33,
-    API_ACTION_MAKE_CONTEXT = 34,      /* outputs a HANDLE for DEVICE */
-    API_ACTION_SET_CONTEXT = 35,       /* HANDLE */
+    API_ACTION_MAKE_CONTEXT = 34, /* outputs a HANDLE for DEVICE */
+    API_ACTION_SET_CONTEXT = 35,  /* HANDLE */
 };
 
 enum api_role {

@@ -180,8 +180,8 @@ LOOK_ALIKES = [
         "host-nvidia-module",
         lambda h: h.remove("sys/module/nvidia").write(
             {
-                "proc/driver/nvidia/version": "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  "
-                "570.86.15  Release Build"
+                "proc/driver/nvidia/version": "NVRM version: NVIDIA UNIX Open Kernel Module "
+                "for x86_64  570.86.15  Release Build"
             }
         ),
         "570.86.15",

@@ -59,7 +59,9 @@ def lttng_session(folder: Path) -> Iterator[dict[str, str]]:
     daemon = subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"], env=os.environ | env)
     try:
         lttng = ["lttng", "--no-sessiond"]
-        while subprocess.run([*lttng, "list"], env=os.environ | env, capture_output=True).returncode:
+        while subprocess.run(
+            [*lttng, "list"], env=os.environ | env, capture_output=True
+        ).returncode:
             if daemon.poll() is not None:
                 raise RuntimeError("lttng-sessiond did not start")
             time.sleep(0.05)
@@ -87,7 +89,10 @@ def compare_launches(folder: Path) -> None:
     def two_processes() -> float:
         env = os.environ | {"LD_PRELOAD": str(LIBTRACE), "LIBTRACE_DIR": str(folder / "pair")}
         command = [str(PROGRAMS / "launch"), str(CALLS), "1"]
-        pair = [subprocess.Popen(command, env=env | {"LIBTRACE_QUIET": "1"}, stdout=subprocess.PIPE) for _ in range(2)]
+        pair = [
+            subprocess.Popen(command, env=env | {"LIBTRACE_QUIET": "1"}, stdout=subprocess.PIPE)
+            for _ in range(2)
+        ]
         return sum(float(process.communicate()[0]) for process in pair) / 2
 
     with lttng_session(folder) as lttng:
@@ -104,13 +109,18 @@ def compare_launches(folder: Path) -> None:
             ROUNDS,
         )
     bare = samples.pop("untraced")
-    added = {name: [a - b for a, b in zip(values, bare, strict=True)] for name, values in samples.items()}
+    added = {
+        name: [a - b for a, b in zip(values, bare, strict=True)] for name, values in samples.items()
+    }
     for name, values in added.items():
         report(f"Added ns a launch, {name}", values, digits=0)
     for peer, share in (("uftrace", 1 / 4), ("LTTng-UST", 1 / 4), ("unw_backtrace", 1 / 6)):
         report(f"libtrace / {peer}", ratios(added["libtrace"], added[peer]), share, 3)
     report("Two threads / one", ratios(added["libtrace, two threads"], added["libtrace"]), 1)
-    report("Two threads / two processes, which share nothing", ratios(added["libtrace, two threads"], added["libtrace, two processes"]))
+    report(
+        "Two threads / two processes, which share nothing",
+        ratios(added["libtrace, two threads"], added["libtrace, two processes"]),
+    )
     for threads, values in dropped.items():
         report(f"Calls dropped with {threads} at full speed, %", values, digits=1)
 
@@ -123,14 +133,18 @@ def compare_start_up() -> None:
             os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
         return (time.perf_counter() - began) / STARTS * 1e6
 
-    samples = in_turn({"ours": lambda: start(LIBTRACE), "empty": lambda: start(PROGRAMS / "empty.so")}, ROUNDS)
+    samples = in_turn(
+        {"ours": lambda: start(LIBTRACE), "empty": lambda: start(PROGRAMS / "empty.so")}, ROUNDS
+    )
     report("Start-up of true with an empty preload, µs", samples["empty"], digits=0)
     report("Start-up, libtrace / empty preload", ratios(samples["ours"], samples["empty"]), 1.2)
 
 
 def compare_reading(folder: Path) -> None:
     def stored(traces: Path) -> int:
-        return sum(row["count"] for row in json_of([TRACEDUMP, "stats", "--json", traces])["functions"])
+        return sum(
+            row["count"] for row in json_of([TRACEDUMP, "stats", "--json", traces])["functions"]
+        )
 
     traced(folder / "short", size="256M")
     traced(folder / "long", calls=10 * CALLS, size="256M")
@@ -138,12 +152,18 @@ def compare_reading(folder: Path) -> None:
     samples = in_turn(
         {
             "ours": lambda: seconds_and_kib([TRACEDUMP, "calls", folder / "short"])[0] / count,
-            "uftrace": lambda: seconds_and_kib(["uftrace", "replay", "-d", folder / "uftrace"])[0] / count,
+            "uftrace": lambda: (
+                seconds_and_kib(["uftrace", "replay", "-d", folder / "uftrace"])[0] / count
+            ),
         },
         5,
     )
     report("tracedump calls, million calls a second", [1e-6 / time for time in samples["ours"]])
-    report("Time a call, tracedump calls / uftrace replay", ratios(samples["ours"], samples["uftrace"]), 1)
+    report(
+        "Time a call, tracedump calls / uftrace replay",
+        ratios(samples["ours"], samples["uftrace"]),
+        1,
+    )
     for name in ("short", "long"):
         peak = seconds_and_kib([TRACEDUMP, "calls", folder / name])[1]
         report(f"tracedump calls, MiB for {stored(folder / name):,} calls", [peak / 1024], digits=1)

@@ -68,7 +68,9 @@ def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
     return [a / b for a, b in zip(ours, theirs, strict=True)]
 
 
-def report(measure: str, values: Sequence[float], at_most: float | None = None, digits: int = 2) -> None:
+def report(
+    measure: str, values: Sequence[float], at_most: float | None = None, digits: int = 2
+) -> None:
     text = spread(values, digits) if len(values) > 1 else f"{values[0]:.{digits}f}"
     if at_most is not None:
         verdict = "met" if statistics.median(values) <= at_most else "MISSED"

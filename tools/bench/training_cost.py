@@ -32,7 +32,8 @@ MEMORY = """
 import re, runpy, sys
 sys.argv = sys.argv[1:]
 runpy.run_path(sys.argv[0], run_name="__main__")
-maps = re.findall(r"^\\w+-\\w+ (.*)\\n(?:.*\\n)*?Rss: *(\\d+)", open("/proc/self/smaps").read(), re.M)
+smaps = open("/proc/self/smaps").read()
+maps = re.findall(r"^\\w+-\\w+ (.*)\\n(?:.*\\n)*?Rss: *(\\d+)", smaps, re.M)
 print(sum(int(kib) for name, kib in maps if not name.endswith(".trace")))
 """
 
@@ -77,7 +78,9 @@ def main() -> None:
         step_ms(job, traced=True)
         report("Bytes a call in the ring", [ring_bytes_per_call(job.folder / "traces")], 2)
 
-        steps = in_turn({"on": lambda: step_ms(job, True), "off": lambda: step_ms(job, False)}, ROUNDS)
+        steps = in_turn(
+            {"on": lambda: step_ms(job, True), "off": lambda: step_ms(job, False)}, ROUNDS
+        )
         report("Transformer step untraced, ms", steps["off"])
         report("Transformer step, traced / untraced", ratios(steps["on"], steps["off"]), 1.05, 3)
 
@@ -88,10 +91,18 @@ def main() -> None:
             },
             ROUNDS,
         )
-        report("import torch and one operator, traced / untraced", ratios(starts["on"], starts["off"]), 1.03, 3)
+        report(
+            "import torch and one operator, traced / untraced",
+            ratios(starts["on"], starts["off"]),
+            1.03,
+            3,
+        )
 
         for count in (STEPS, 10 * STEPS):
-            on, off = (int(last_line(job, MEMORY, TRAIN, "--steps", count, traced=traced)) for traced in (True, False))
+            on, off = (
+                int(last_line(job, MEMORY, TRAIN, "--steps", count, traced=traced))
+                for traced in (True, False)
+            )
             report(f"MiB beyond the trace file, {count} steps", [(on - off) / 1024], 16, 1)
 
 

@@ -11,7 +11,12 @@
 
 #include "tests/jobs/shim/driver.h"
 
-enum { FRAMES = 48, MAX_THREADS = 8, KERNELS = 16, WARM_UP_SHARE = 10 };
+enum {
+    FRAMES = 48,
+    MAX_THREADS = 8,
+    KERNELS = 16,
+    WARM_UP_SHARE = 10
+};
 
 static long calls;
 static pthread_barrier_t start;
@@ -36,8 +41,10 @@ __attribute__((noinline)) static double launch_all(void)
         }
         random = random * 6364136223846793005u + 1442695040888963407u;
         unsigned bits = (unsigned)(random >> 40);
-        if (cuLaunchKernel(&kernels[bits % KERNELS], 1 + (bits >> 4) % 1024, 1, 1, 32u << (bits >> 14) % 4, 1, 1,
-                           1024 * ((bits >> 16) % 4), (void *)(uintptr_t)(0x5000000 + 64 * ((bits >> 18) % 2)), arguments, NULL) != 0)
+        if (cuLaunchKernel(&kernels[bits % KERNELS], 1 + (bits >> 4) % 1024, 1, 1,
+                           32u << (bits >> 14) % 4, 1, 1, 1024 * ((bits >> 16) % 4),
+                           (void *)(uintptr_t)(0x5000000 + 64 * ((bits >> 18) % 2)), arguments,
+                           NULL) != 0)
             abort();
     }
     return (seconds() - began) * 1e9 / (double)calls;
