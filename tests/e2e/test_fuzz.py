@@ -17,6 +17,26 @@ pytestmark = pytest.mark.slow
 FUZZERS = sorted(path.stem.removesuffix("_fuzz") for path in ROOT.glob("tests/fuzz/*_fuzz.c"))
 BRIEF_RUNS = {"log": 3000, "trace": 1000, "elf": 10000}
 
+STAND_IN_NCCL = """
+int ncclCommInitRank(void **comm) { *comm = comm; return 0; }
+int ncclAllReduce(void) { return 0; }
+"""
+RANK = """
+#include <stdlib.h>
+#include <unistd.h>
+typedef struct { char bytes[128]; } id;
+int ncclCommInitRank(void **, int, id, int);
+int ncclAllReduce(void *, void *, size_t, int, int, void *, void *);
+int main(void)
+{
+    void *comm;
+    int rank = atoi(getenv("RANK"));
+    ncclCommInitRank(&comm, 2, (id){"job"}, rank);
+    for (int i = 0; i < 2 + rank; i++)
+        ncclAllReduce(&comm, &comm, 1, 7, 0, comm, NULL);
+    _exit(1);
+}
+"""
 LIBRARY = """
 namespace a { template <typename T> struct B { static inline T c(T (*f)()) { return f() + 1; } }; }
 int d(int (*f)()) { auto e = [=] { return a::B<int>::c(f) * f(); }; return f ? e() : 0; }
@@ -36,8 +56,9 @@ def chunks_of(path):
 def trace_seeds(job):
     yield packed(forge.failed_job().chunks())
     yield packed(*(forge.Trace(pid=9 + r, ending="died").join(1, r, 3).chunks() for r in (0, 1)))
-    small = {"LIBTRACE_SIZE": "1M"}
-    run = job.nccl(script="init allreduce,times=2 send recv kill", ranks=2, env=small, grace=0)
+    # From the shim, for its collectives. Real NCCL would make a seed too large to run often.
+    nccl = job.compile(STAND_IN_NCCL, name="libnccl.so.2", shared=True)
+    run = job.run([job.compile(RANK, nccl)], ranks=2, grace=30)
     yield packed(*map(chunks_of, sorted(run.traces.glob("*.trace"))))
 
 
