@@ -89,6 +89,22 @@ static void note_work(struct aftermath *after, const struct call *later, bool in
     after->worked = true;
 }
 
+static bool allocates(const struct call *call)
+{
+    return strstr(call_name(call), "lloc") && call_is_work(call);
+}
+
+static void note_success(struct aftermath *after, const struct call *later, const struct call *call)
+{
+    if (!after->carried_on && !call_is_cleanup(later) && !call_reads_last_error(later) &&
+        !words_match("*GetError* *ErrorString *GetDevice *MemGetInfo *Version", call_name(later)))
+        after->carried_on = true;
+    if (call_action(later) == API_ACTION_LAUNCH)
+        after->launched = true;
+    if (!after->replaced && allocates(later) && allocates(call))
+        after->replaced = true;
+}
+
 struct aftermath aftermath_of(const struct process *process, const struct call *call,
                               int64_t until_ns)
 {
@@ -113,6 +129,8 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
         seen += later->repeat;
         if (later->depth > call->depth)
             continue;
+        if (call_succeeded(later))
+            note_success(&after, later, call);
         if (call_is_work(later))
             note_work(&after, later, walk.list == WALK_HISTORY);
         else if (is_new_failure(later, call))

@@ -6,6 +6,9 @@
 struct aftermath {
     bool worked;              /* its thread went on to work that succeeded */
     bool moved_on;            /* that, or it tried something else */
+    bool carried_on;          /* it made a good call that is no part of handling an error */
+    bool replaced;            /* it was an allocation, and another of any kind succeeded */
+    bool launched;            /* a launch of any kind succeeded */
     bool reported;            /* a log shows it, or NCCL's source checks that call */
     bool unsure;              /* it made many more calls, which were not read */
     uint64_t first_work;      /* the ordinal of that work */

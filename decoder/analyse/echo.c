@@ -80,7 +80,7 @@ static bool was_given_null(const struct call *call)
 
 static bool was_just_ignored(const struct incident *earlier, const struct incident *seen)
 {
-    return !earlier->absorbed && !earlier->retried && !earlier->harmless && !earlier->in_nccl &&
+    return !earlier->absorbed && !earlier->harmless && !earlier->in_nccl &&
            earlier->call->thread == seen->call->thread &&
            seen->call->ordinal - earlier->call->ordinal <= IGNORED_CALLS_MAX &&
            earlier->process->origin != ORIGIN_LOG;
@@ -94,8 +94,16 @@ static bool made_nothing(const struct incident *earlier, const struct incident *
         return false;
     bool invalid = call_gave(call, GPU_INVALID_VALUE) || call_gave(call, GPU_INVALID_HANDLE) ||
                    (call_library(call) == API_NCCL && call->code == NCCL_INVALID_ARGUMENT);
-    return (invalid && was_given_null(call)) || (call_gave(call, GPU_ILLEGAL_ADDRESS) &&
-                                                 call_action(earlier->call) == API_ACTION_ALLOCATE);
+    /* A null pointer shows that a later allocation was for another buffer, and no retry. */
+    if (invalid)
+        return was_given_null(call);
+    return call_gave(call, GPU_ILLEGAL_ADDRESS) && !earlier->retried &&
+           call_action(earlier->call) == API_ACTION_ALLOCATE;
+}
+
+bool echo_lacks_result(const struct process_analysis *subject, const struct incident *seen)
+{
+    return call_is_work(seen->call) && latest(subject, seen, made_nothing);
 }
 
 static bool chose_no_device(const struct incident *earlier, const struct incident *seen)

@@ -5,15 +5,16 @@
 #include "decoder/analyse/stages.h"
 #include "decoder/analyse/words.h"
 #include "decoder/base/text.h"
+#include "decoder/model/log_facts.h"
 #include "include/facts.h"
 
-/* An end this soon after a failure may be its doing; one later than this is not. Frameworks take a
- * while to shut down, so a failure that is not a mere question is given longer. */
 #define SOON_NS (5 * SECOND_NS)
-#define LATE_NS (60 * SECOND_NS)
-#define PATIENCE 5
 
 enum {
+    /* In multiples of time_to_quit: an end this long after a failure is doubtfully its doing, and
+     * one this long after is not. */
+    DOUBTFUL_WAITS = 5,
+    UNRELATED_WAITS = 60,
     /* An ignored failure is blamed for a crash only within this much more work. */
     CRASH_CALLS_MAX = 16,
     DEATH_CALLS_MAX = 3,
@@ -45,11 +46,29 @@ static bool came_during_exit(const struct incident *incident)
     return began && incident->time_ns >= began && incident->process->origin != ORIGIN_LOG;
 }
 
-static bool only_counts_devices(const struct incident *incident)
+static bool is_python(const struct process *process)
+{
+    return process_fact(process, FACT_PYTHON_VERSION) != NULL;
+}
+
+/* How long a program takes to end once it has given up. Frameworks take a while to shut down. */
+static int64_t time_to_quit(const struct process *process)
+{
+    return is_python(process) || process->collectives.communicators.count ? SOON_NS : SECOND_NS;
+}
+
+/* Programs test for a GPU with any call that starts the runtime, such as cudaFree(NULL). */
+static bool looks_for_gpu(const struct incident *incident)
 {
     const struct call *call = incident->call;
     return (call_gave(call, GPU_NO_DEVICE) || call_gave(call, GPU_INSUFFICIENT_DRIVER)) &&
-           !incident->in_nccl && words_match("*GetDeviceCount cuInit hipInit", call_name(call));
+           !incident->in_nccl && !call_is_work(call);
+}
+
+static bool only_counts_devices(const struct incident *incident)
+{
+    return looks_for_gpu(incident) &&
+           words_match("*GetDeviceCount cuInit hipInit", call_name(incident->call));
 }
 
 /* Flushed work is left out: closing a connection gives that too. */
@@ -70,7 +89,7 @@ static void class_as_survived(struct incident *incident)
                   CONFIDENCE_CERTAIN, incident->harmless->reason);
     else if (came_during_exit(incident))
         set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY, "The process had begun to exit.");
-    else if (only_counts_devices(incident))
+    else if (looks_for_gpu(incident))
         set_class(
             incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
             "The process looked for a GPU and found none, which matters only if it needs one.");
@@ -190,7 +209,8 @@ static bool is_telling(const struct call *call)
         return true;
     return call_error_is_image(call) || call_error_is_capture(call) ||
            call_gave(call, GPU_OUT_OF_MEMORY) || call_gave(call, GPU_DEVICES_UNAVAILABLE) ||
-           call_gave(call, GPU_NOT_INITIALIZED) || call_gave(call, GPU_SYSTEM_NOT_READY);
+           call_gave(call, GPU_NOT_INITIALIZED) || call_gave(call, GPU_SYSTEM_NOT_READY) ||
+           call_gave(call, GPU_INVALID_HANDLE) || call_gave(call, GPU_UNKNOWN);
 }
 
 static bool is_witnessed(const struct incident *incident)
@@ -206,6 +226,51 @@ static bool is_witnessed(const struct incident *incident)
     return false;
 }
 
+/* Frameworks log that the driver did not start, and go on without it. */
+static bool raised_something_else(const struct incident *incident)
+{
+    const struct call *call = incident->call;
+    const char *exception = process_fact(incident->process, LOG_EXCEPTION);
+    return exception && !text_same(exception, call->message) &&
+           (call_error_is_startup(call) || call_library(call) == API_NVML) &&
+           !words_mention(exception, "cuda|gpu|nvidia|nvml|nccl|cublas|cudnn|rocm|backend|"
+                                     "device type|devices|half|float16|bf16|AssertionError");
+}
+
+static bool ended_log(struct incident *incident)
+{
+    if (raised_something_else(incident))
+        return false;
+    bool doubtful = only_counts_devices(incident) && incident->process->ending == ENDING_UNKNOWN;
+    return blame(incident, doubtful ? CONFIDENCE_POSSIBLE : CONFIDENCE_LIKELY,
+                 "The log shows no work after it.");
+}
+
+/* A process that gives up can get stuck on its way out, until someone kills it. */
+static bool may_have_lingered(const struct process *process, const struct call *call)
+{
+    return process->collectives.communicators.count || call_gave(call, GPU_OUT_OF_MEMORY);
+}
+
+/* The process took this failure in its stride: it had worked on after it before, or did so on
+ * other threads once this one was done. Running out of memory is survived once and not twice. */
+static bool was_tolerated(const struct incident *incident)
+{
+    const struct process *process = incident->process;
+    const struct failure *failure = incident->failure;
+    if (call_gave(incident->call, GPU_OUT_OF_MEMORY))
+        return false;
+    if (failure->count > 1 && failure->last.site &&
+        aftermath_of(process, &failure->first, failure->last.time_ns).worked)
+        return true;
+    for (size_t i = 0; incident->after.others_worked_ns && i < process->threads.count; i++) {
+        const struct thread *thread = &process->threads.items[i];
+        if (thread->id == incident->call->thread)
+            return thread->ended && thread->tid != process->pid;
+    }
+    return false;
+}
+
 /* The application's own call, as the last thing that it did before a bad end. */
 static bool ended_process(const struct process_analysis *subject, struct incident *incident)
 {
@@ -217,29 +282,58 @@ static bool ended_process(const struct process_analysis *subject, struct inciden
         return false;
     if (after->unsure && !is_witnessed(incident))
         return false;
-    const char *reason = "The process did no more work after it.";
     if (process->origin == ORIGIN_LOG)
-        return blame(incident, CONFIDENCE_LIKELY, reason);
+        return ended_log(incident);
 
     int64_t wait = process_end_ns(process) - call_end_ns(last);
     int64_t others = after->others_worked_ns ? after->others_worked_ns - last->time_ns : 0;
     bool telling = is_telling(last) && !only_counts_devices(incident);
-    int64_t patience = telling ? PATIENCE : 1;
-    if (wait > patience * LATE_NS || others > SOON_NS || process_was_stopped(process))
+    int64_t soon = time_to_quit(process);
+    bool patient = telling && (process->ending != ENDING_DIED || may_have_lingered(process, last));
+    if (wait > (patient ? UNRELATED_WAITS : 1) * soon || others > SOON_NS ||
+        process_was_stopped(process))
+        return false;
+    /* Python's destructors make calls of many kinds on the way out. */
+    bool carried_on = after->carried_on && !is_python(process);
+    if ((!telling && carried_on) || was_tolerated(incident))
         return false;
     /* Monitoring fails in many healthy jobs. */
     if (call_library(last) == API_NVML && !text_starts_with(call_name(last), "nvmlInit"))
         return false;
     /* Python programs ask whether there is a GPU as they start, and ask again to use one. */
-    if (only_counts_devices(incident) && process_fact(process, FACT_PYTHON_VERSION) &&
-        count_same_error(subject, last) < 2)
+    if (only_counts_devices(incident) && is_python(process) && count_same_error(subject, last) < 2)
         return false;
     if (!telling && (process->ending != ENDING_EXITED || others))
         return false;
-    bool doubtful = !telling || others || wait > patience * SOON_NS || call_is_cleanup(last) ||
+    bool doubtful = !telling || carried_on || others || wait > DOUBTFUL_WAITS * soon ||
+                    call_is_cleanup(last) ||
                     (process->ending == ENDING_DIED && (wait > SOON_NS || !call_is_work(last))) ||
                     process->ending == ENDING_UNKNOWN;
-    return blame(incident, doubtful ? CONFIDENCE_POSSIBLE : CONFIDENCE_LIKELY, reason);
+    return blame(incident, doubtful ? CONFIDENCE_POSSIBLE : CONFIDENCE_LIKELY,
+                 "The process did no more work after it.");
+}
+
+static bool launched_any_kernel(const struct process *process)
+{
+    struct call_walk walk = {.process = process};
+    for (const struct call *call; (call = call_walk_next(&walk));) {
+        if (call_action(call) == API_ACTION_LAUNCH && call_succeeded(call))
+            return true;
+    }
+    return false;
+}
+
+/* A program that checks nothing runs to its end, and its results are wrong. */
+static bool spoiled_results(const struct process_analysis *subject, struct incident *incident)
+{
+    const struct process *process = incident->process;
+    if (process->ending != ENDING_EXITED || came_during_exit(incident))
+        return false;
+    if (echo_lacks_result(subject, incident))
+        return blame(incident, CONFIDENCE_LIKELY, "It was given what a failed call never made.");
+    return call_action(incident->call) == API_ACTION_LAUNCH && !incident->retried &&
+           process->history.count && !launched_any_kernel(process) &&
+           blame(incident, CONFIDENCE_LIKELY, "No kernel ever ran.");
 }
 
 /* Some failures leave a process that exits 0 with its work undone. */
@@ -248,9 +342,10 @@ static bool spoiled_process(const struct process_analysis *subject, struct incid
     const struct call *call = incident->call;
     if (incident->retried || came_during_exit(incident))
         return false;
-    if (call_error_is_image(call) && call_action(call) == API_ACTION_LAUNCH)
+    if (call_error_is_image(call) && call_action(call) == API_ACTION_LAUNCH &&
+        !incident->after.launched)
         return blame(incident, CONFIDENCE_LIKELY, "No kernel ran after it.");
-    if (!call_error_is_startup(call) || only_counts_devices(incident) || subject->parent ||
+    if (!call_error_is_startup(call) || looks_for_gpu(incident) || subject->parent ||
         incident->after.worked)
         return false;
     return blame(incident, CONFIDENCE_LIKELY, "The process never got to use a GPU.");
@@ -269,7 +364,15 @@ static bool is_fatal(const struct process_analysis *subject, struct incident *in
         return !came_during_exit(incident) && is_fatal_in_nccl(incident);
     if (incident->in_nccl)
         return stopped_nccl(incident);
-    return ended ? ended_process(subject, incident) : spoiled_process(subject, incident);
+    return (ended ? ended_process(subject, incident) : spoiled_process(subject, incident)) ||
+           spoiled_results(subject, incident);
+}
+
+/* A process that ends after a long wait in one call was killed, and did not crash. */
+static bool ended_waiting(const struct process *process)
+{
+    const struct call *open = process_in_flight(process);
+    return open && !process_crashed(process) && process_end_ns(process) - open->time_ns > SECOND_NS;
 }
 
 /* An allocation, or a step inside NCCL, that failed unheeded shortly before a crash. */
@@ -290,8 +393,8 @@ static struct incident *ignored_before_crash(const struct process_analysis *subj
             return incident;
         }
         if (incident->class != CLASS_DEGRADED || incident->absorbed || incident->harmless ||
-            !incident->after.worked || incident->after.unsure ||
-            incident->after.work_count > limit ||
+            !incident->after.worked || incident->after.unsure || incident->after.replaced ||
+            incident->after.work_count > limit || ended_waiting(process) ||
             process_end_ns(process) - incident->time_ns > SOON_NS ||
             !words_mention(call_name(call),
                            process_crashed(process) ? "alloc|create|open" : "alloc"))

@@ -19,6 +19,8 @@ struct incident *echo_follow_back(struct arena *arena, struct process_analysis *
 struct incident *echo_origin(const struct process_analysis *subject, const struct incident *read);
 /* Whether other work came between the two. */
 bool echo_is_stale(const struct incident *origin, const struct incident *read);
+/* Whether work was refused for want of what an ignored failure should have made. */
+bool echo_lacks_result(const struct process_analysis *subject, const struct incident *seen);
 
 /* Finds the rank that failed or ended first, and makes the others' errors its consequences. */
 void peers_judge(struct analysis *analysis);

@@ -19,7 +19,7 @@ void fallback_explain(struct inquiry *inquiry)
         say_other_gpu(inquiry, NULL, "Run on a GPU that has the feature");
         say_fix(inquiry, NULL, NULL, "Or turn off the option that makes the caller use it");
     } else if (incident->class == CLASS_CAUSE) {
-        say_why(inquiry, CONFIDENCE_LIKELY, "%s No rule knows why this call failed.",
-                incident->reason);
+        say_why(inquiry, CONFIDENCE_LIKELY, "%s No rule knows why this call failed%s.",
+                incident->reason, value > 0 ? ": the GPU reports the feature that it needs" : "");
     }
 }

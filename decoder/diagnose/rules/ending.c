@@ -8,9 +8,13 @@
 #include "decoder/base/map.h"
 #include "decoder/base/text.h"
 #include "decoder/diagnose/say.h"
+#include "decoder/model/log_facts.h"
+
+#define HANDLER_NS (5 * SECOND_NS)
 
 enum {
     LAST_CALLS_SHOWN = 4,
+    HANDLER_CALLS_MAX = 16,
     SHELL_SIGNAL_BASE = 128,
 };
 
@@ -111,7 +115,21 @@ static void say_last_failure(struct inquiry *inquiry, const struct process_analy
     }
 }
 
-static void explain_exit(struct inquiry *inquiry)
+/* A handler may do some work, such as saving a checkpoint, before it exits. */
+static bool failed_just_before(const struct process_analysis *subject)
+{
+    for (size_t i = 0; i < subject->incidents.count; i++) {
+        const struct incident *incident = subject->incidents.items[i];
+        if (incident->class == CLASS_DEGRADED && !incident->harmless && !incident->absorbed &&
+            subject->process->origin == ORIGIN_TRACE &&
+            incident->after.work_count <= HANDLER_CALLS_MAX &&
+            process_end_ns(subject->process) - incident->time_ns < HANDLER_NS)
+            return true;
+    }
+    return false;
+}
+
+static void explain_exit(struct inquiry *inquiry, const struct process_analysis *subject)
 {
     int status = inquiry->process->status;
     if (status == 0) {
@@ -120,8 +138,14 @@ static void explain_exit(struct inquiry *inquiry)
                 "Give every rank the same number of steps, and end with a barrier");
         return;
     }
-    say_why(inquiry, CONFIDENCE_LIKELY,
-            "No GPU call explains this exit: the process survived every one that failed.");
+    if (failed_just_before(subject))
+        say_why(
+            inquiry, CONFIDENCE_POSSIBLE,
+            "No GPU call explains this exit, unless it was a late answer to the failure below.");
+    else
+        say_why(inquiry, CONFIDENCE_LIKELY, "No GPU call explains this exit: %s.",
+                subject->incidents.count ? "the process survived every one that failed"
+                                         : "none is known to have failed");
     if (status > SHELL_SIGNAL_BASE && status < SHELL_SIGNAL_BASE + SIGSYS)
         say_evidence(inquiry, "status %d is how a handler or a shell reports %s", status,
                      signal_name(inquiry->arena, status - SHELL_SIGNAL_BASE));
@@ -196,9 +220,12 @@ static void describe(struct inquiry *inquiry, const struct process_analysis *sub
     if (subject->ended_first)
         say_evidence(inquiry, "it ended before the other ranks failed, stalled or were stopped");
     if (subject->process->ending == ENDING_EXITED)
-        explain_exit(inquiry);
+        explain_exit(inquiry, subject);
     else
         explain_death(inquiry);
+    const char *last_words = process_fact(subject->process, LOG_LAST_WORDS);
+    if (last_words && !subject->ended_first) /* a cause is given them with the rest of its log */
+        say_evidence(inquiry, "%s", last_words);
     say_last_calls(inquiry);
     say_last_failure(inquiry, subject);
 }

@@ -125,6 +125,24 @@ static bool explain_hardware(struct inquiry *inquiry)
     return true;
 }
 
+static bool explain_unknown(struct inquiry *inquiry)
+{
+    const struct call *call = inquiry->call;
+    enum api_action action = call_action(call);
+    bool in_use = words_match("*Synchronize *Query *Memcpy*", call_name(call)) ||
+                  action == API_ACTION_LAUNCH || words_mention(call->message, "watchdog");
+    if (!in_use)
+        return false;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "The driver gives no reason. While a job runs, that is more often a lost or reset GPU "
+            "than a bug in the job.");
+    say_card(inquiry);
+    say_fix(inquiry, WHO_ADMIN, NULL, "Look for Xid lines in dmesg on this node");
+    say_fix(inquiry, WHO_SCHEDULES, NULL, "Restart from the last checkpoint without this node");
+    say_check(inquiry, "nvidia-smi lists every GPU of the node, with no ERR!");
+    return true;
+}
+
 static bool explain_timeout(struct inquiry *inquiry)
 {
     int64_t limited = needs_say_attribute(inquiry, "kernel_exec_timeout");
@@ -172,6 +190,15 @@ static const struct rule rules[] = {
         .apis = RULE_GPU,
         .codes = {GPU_ECC_UNCORRECTABLE, GPU_NVLINK_UNCORRECTABLE, GPU_CONTAINED},
         .explain = explain_hardware,
+    },
+    {
+        .id = "gpu-unknown-error",
+        .title = "An unknown error from a GPU that was in use",
+        .description = "A launch, a copy or a wait fails with no reason given. The kernel's log on "
+                       "the node usually has one.",
+        .apis = RULE_CUDA,
+        .codes = {GPU_UNKNOWN},
+        .explain = explain_unknown,
     },
     {
         .id = "kernel-timeout",

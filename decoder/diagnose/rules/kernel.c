@@ -114,6 +114,20 @@ static bool explain_ptx(struct inquiry *inquiry)
     return true;
 }
 
+static bool explain_bad_image(struct inquiry *inquiry)
+{
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "The driver cannot read this compiled kernel. It may be from a newer toolkit than the "
+            "driver, or from a damaged cache.");
+    needs_say_fact(inquiry, "the driver supports CUDA", FACT_DRIVER_CUDA_VERSION);
+    needs_say_gpu(inquiry, "compute capability", FACT_GPU_CAPABILITY);
+    say_fix(inquiry, NULL, "kernels compile again",
+            "Empty the cache of compiled kernels, such as ~/.triton/cache");
+    say_fix(inquiry, WHO_IMAGE, NULL, "Compile with a toolkit that is no newer than the driver");
+    say_fix(inquiry, WHO_ADMIN, "ends the node's jobs", "Upgrade the driver");
+    return true;
+}
+
 /* The runtime has "blockDim.x", and the driver "blockDimX". */
 static int64_t dimension(struct inquiry *inquiry, const char *shape, char axis)
 {
@@ -229,6 +243,16 @@ static const struct rule rules[] = {
         .apis = RULE_CUDA,
         .codes = {GPU_INVALID_PTX, GPU_JIT_NOT_FOUND, GPU_UNSUPPORTED_PTX, GPU_JIT_DISABLED},
         .explain = explain_ptx,
+    },
+    {
+        .id = "kernel-image-invalid",
+        .title = "The driver cannot read a compiled kernel",
+        .description =
+            "Compilers that run with the job, such as Triton's, bring their own toolkit, "
+            "which can be too new for the driver. A damaged cache gives the same error.",
+        .apis = RULE_CUDA,
+        .codes = {GPU_INVALID_IMAGE},
+        .explain = explain_bad_image,
     },
     {
         .id = "launch-shape",

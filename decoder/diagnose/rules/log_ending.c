@@ -172,7 +172,7 @@ static void start_exception_finding(struct inquiry *inquiry, const struct proces
             return;
         }
     }
-    say_why(inquiry, CONFIDENCE_LIKELY, "No GPU call is known to have failed before it.");
+    say_why(inquiry, CONFIDENCE_LIKELY, "No failed GPU call is known to have led to it.");
 }
 
 static void survey_exceptions(struct inquiry *inquiry)

@@ -52,10 +52,11 @@ static struct usage say_usage(struct inquiry *inquiry)
     for (size_t i = 0; i < holdings.libraries.count && i < HOLDERS_SHOWN; i++) {
         const struct library_holding *holding = &holdings.libraries.items[i];
         const char *place = place_of(arena, holding->largest);
+        const char *share = holding->largest_bytes == holding->bytes
+                                ? "all"
+                                : words_bytes(arena, holding->largest_bytes);
         say_evidence(inquiry, "%s held %s%s", holding->library, words_bytes(arena, holding->bytes),
-                     place ? arena_printf(arena, ", %s of it from %s",
-                                          words_bytes(arena, holding->largest_bytes), place)
-                           : "");
+                     place ? arena_printf(arena, ", %s of it from %s", share, place) : "");
     }
     usage.largest = holdings.libraries.count ? holdings.libraries.items[0].library : NULL;
     return usage;
@@ -147,6 +148,34 @@ static bool explain_out_of_memory(struct inquiry *inquiry)
     return true;
 }
 
+static bool has_same_pointer(const struct call *one, const struct call *other)
+{
+    return one->values.count && other->values.count &&
+           one->values.items[0].number == other->values.items[0].number;
+}
+
+static bool explain_bad_free(struct inquiry *inquiry)
+{
+    const struct call *call = inquiry->incident->call;
+    const struct call *freed = NULL;
+    for (size_t i = 0; i < inquiry->process->history.count; i++) {
+        const struct call *earlier = &inquiry->process->history.items[i];
+        if (earlier->time_ns <= call->time_ns && call_succeeded(earlier) &&
+            text_same(call_name(earlier), call_name(call)) && has_same_pointer(earlier, call))
+            freed = earlier;
+    }
+    if (freed)
+        say_why(inquiry, CONFIDENCE_LIKELY, "This pointer had been freed already.");
+    else
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "This is not the start of a live allocation of the kind that this call frees.");
+    if (freed && freed->site->stack != call->site->stack)
+        say_related(inquiry, "after", freed);
+    say_fix(inquiry, NULL, NULL,
+            "Free each allocation once, with the function that matches its allocator");
+    return true;
+}
+
 static void amend_with_neighbours(struct inquiry *inquiry)
 {
     const struct finding *finding = inquiry->finding;
@@ -211,6 +240,15 @@ static const struct rule rules[] = {
         .codes = {GPU_OUT_OF_MEMORY},
         .explain = explain_out_of_memory,
         .amend = amend_with_neighbours,
+    },
+    {
+        .id = "free-invalid-pointer",
+        .title = "A pointer is freed twice, or by the wrong function",
+        .description = "The finding shows the earlier free, if the trace still has it.",
+        .apis = RULE_GPU,
+        .calls = "cudaFree cudaFreeHost cuMemFree cuMemFreeHost hipFree hipHostFree",
+        .codes = {GPU_INVALID_VALUE},
+        .explain = explain_bad_free,
     },
 };
 RULE_FAMILY(memory, "Out of memory", rules);

@@ -125,11 +125,14 @@ static bool has_driver_library(const struct inquiry *inquiry)
 
 static bool explain_no_driver(struct inquiry *inquiry)
 {
-    if (has_driver_library(inquiry) || inquiry->process->origin == ORIGIN_LOG)
+    if (inquiry->process->origin == ORIGIN_LOG
+            ? !words_mention(inquiry->call->message, "Found no NVIDIA driver")
+            : has_driver_library(inquiry))
         return false;
     say_why(inquiry, CONFIDENCE_LIKELY,
             "No driver library was loaded at all. The runtime says \"insufficient\" for that too.");
-    say_evidence(inquiry, "libcuda.so.1 is not in the process");
+    if (inquiry->process->origin != ORIGIN_LOG)
+        say_evidence(inquiry, "libcuda.so.1 is not in the process");
     say_driver(inquiry);
     fix_by_giving_gpus(inquiry);
     return true;

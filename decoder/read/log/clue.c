@@ -148,6 +148,8 @@ static enum api_library library_in(const char *text, const char *function)
         return API_HIP;
     if (match_any(text, driver))
         return API_DRIVER;
+    if (strstr(text, "GPUassert: ")) /* a checking macro that many programs have copied */
+        return API_RUNTIME;
     const char *cuda = strcasestr(text, "cuda ");
     return cuda && (strcasestr(cuda, "error") || strcasestr(cuda, "fail")) ? API_RUNTIME : 0;
 }

@@ -174,8 +174,8 @@ bool hear_errors(const struct line *line)
     /* These tell of another process's end, which has its own lines. */
     static const char *const launchers[] = {"ChildFailedError", "CalledProcessError",
                                             "ProcessRaisedException", "SignalException", NULL};
-    static const char *const trouble[] = {"rror",     "RROR",   "fail",  "Fail",
-                                          "xception", "what()", "fault", NULL};
+    static const char *const trouble[] = {"rror",   "RROR",  "fail",      "Fail", "xception",
+                                          "what()", "fault", "GPUassert", NULL};
     struct voice *voice = voice_if_known(line);
     if ((voice && hear_last_error(line, voice)) || hear_traceback(line))
         return true;

@@ -30,11 +30,8 @@ static int signal_at(const char *text)
     return 0;
 }
 
-static void end_process(const struct line *line, const struct label *label, int64_t status)
+static void record_end(const struct line *line, const struct label *label, int64_t status)
 {
-    /* A launcher stops the other ranks with SIGTERM once one has failed. */
-    if (status == 0 || status == -SIGTERM || status < -NSIG || status > UINT8_MAX)
-        return;
     struct voice *voice = voice_of_label(line, label);
     if (!voice || voice->ended)
         return;
@@ -42,6 +39,13 @@ static void end_process(const struct line *line, const struct label *label, int6
     voice->process->ending = status < 0 ? ENDING_SIGNALLED : ENDING_EXITED;
     voice->process->status = (int)(status < 0 ? -status : status);
     voice_set_fact(line->voices, voice, LOG_LAST_WORDS, "%s", line->text);
+}
+
+static void end_process(const struct line *line, const struct label *label, int64_t status)
+{
+    /* A launcher stops the other ranks with SIGTERM once one has failed. */
+    if (status != 0 && status != -SIGTERM && status >= -NSIG && status <= UINT8_MAX)
+        record_end(line, label, status);
 }
 
 static bool hear_torchrun(const struct line *line)
@@ -105,6 +109,17 @@ static bool hear_scheduler(const struct line *line)
     return true;
 }
 
+/* Slurm ends every task with SIGTERM, and names none of them. */
+static bool hear_cancellation(const struct line *line)
+{
+    struct match match;
+    if (!match_find(line->text, " CANCELLED AT %s DUE TO ", &match))
+        return false;
+    struct label label = LABEL_EMPTY;
+    record_end(line, &label, -SIGTERM);
+    return true;
+}
+
 static bool hear_crash(const struct line *line)
 {
     struct match match;
@@ -164,5 +179,6 @@ static bool hear_watchdog(const struct line *line)
 
 bool hear_launcher(const struct line *line)
 {
-    return hear_torchrun(line) || hear_watchdog(line) || hear_scheduler(line) || hear_crash(line);
+    return hear_torchrun(line) || hear_watchdog(line) || hear_scheduler(line) ||
+           hear_cancellation(line) || hear_crash(line);
 }

@@ -23,7 +23,7 @@ static const char *const keyword_groups[KEYWORD_GROUPS][KEYWORDS_PER_GROUP] = {
     {"Killed", "oom-kill", "oom_kill", "what():", "low on memory", "kernel ABI"},
     {"CUDA_VIS", "CUDA Version", "CUDA_ALLOC", "CUDA init", "CUDA out of", "HSA_ENABLE",
      "Couldn't "},
-    {".0 Off", ".0  On", "MiB |", "Enabled |", "Caught signal", "ast enqueued"},
+    {".0 Off", ".0  On", "MiB |", "Enabled |", "Caught signal", "ast enqueued", "GPUassert"},
 };
 
 struct logs {

@@ -102,6 +102,7 @@ SCENARIOS = [
         steps="allocate:1 ?copy ?release quit:1",
         options=fail("cudaMemcpy:999,cudaFree:1"),
         cause=("cudaMemcpy", 999),
+        rule="gpu-unknown-error",
         survived=("consequence", "cudaFree", 1),
     ),
     Scenario(

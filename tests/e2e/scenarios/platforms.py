@@ -119,6 +119,7 @@ SCENARIOS = [
         steps="allocate:1 copy",
         options={"env": {"LIBTRACE_INJECT": "cudaMemcpy:999"}},
         cause=("cudaMemcpy", 999),
+        rule="gpu-unknown-error",
         says=("(injected)", "LIBTRACE_INJECT made cudaMemcpy fail"),
     ),
     Scenario(

@@ -122,6 +122,7 @@ STEP(nccl_allocate, ncclMemAlloc(&memory, SEGMENT))
 STEP(expandable, setenv("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True", 1))
 STEP(quit, (exit((int)number), 0))
 STEP(die, raise((int)number))
+STEP(rest, usleep((useconds_t)number * 1000))
 // clang-format on
 
 /* The child takes the steps that remain, and the parent exits with `status` after it. */
@@ -149,13 +150,16 @@ static int query_at_exit(long number)
     X(count)                                                                                       \
     X(device)                                                                                      \
     X(attribute)                                                                                   \
-    X(context) X(lookup) X(allocate) X(release) X(driver_allocate) X(allocate_async) X(managed)    \
-        X(pinned) X(pool) X(pin) X(pointer) X(copy) X(share) X(peer) X(reserve) X(fromShared)      \
-            X(create) X(create_rdma) X(map) X(open_access) X(multicast) X(SymmetricMemory)         \
-                X(global) X(launch) X(blocks) X(threads) X(shared) X(last_error) X(new_stream)     \
-                    X(record) X(query) X(stream_query) X(wait_stream) X(wait_device) X(capture)    \
-                        X(end_capture) X(join) X(broadcast) X(nccl_allocate) X(expandable) X(quit) \
-                            X(die) X(open_shared) X(version) X(split) X(query_at_exit)
+    X(context)                                                                                     \
+    X(lookup)                                                                                      \
+    X(allocate)                                                                                    \
+    X(release) X(driver_allocate) X(allocate_async) X(managed) X(pinned) X(pool) X(pin) X(pointer) \
+        X(copy) X(share) X(peer) X(reserve) X(fromShared) X(create) X(create_rdma) X(map)          \
+            X(open_access) X(multicast) X(SymmetricMemory) X(global) X(launch) X(blocks)           \
+                X(threads) X(shared) X(last_error) X(new_stream) X(record) X(query)                \
+                    X(stream_query) X(wait_stream) X(wait_device) X(capture) X(end_capture)        \
+                        X(join) X(broadcast) X(nccl_allocate) X(expandable) X(quit) X(die)         \
+                            X(open_shared) X(version) X(split) X(rest) X(query_at_exit)
 
 static const struct {
     const char *name;
