@@ -70,6 +70,10 @@ HOT_INLINE uint8_t *stream_put_time(struct stream *stream, uint8_t *out, uint64_
 /* Until this, a reader sees nothing of what was written. */
 HOT_INLINE void stream_publish(struct stream *stream, uint8_t *end)
 {
+    enum {
+        BYTES_AHEAD = 192
+    };
+    __builtin_prefetch(end + BYTES_AHEAD, 1); /* the compressor, on another core, had it last */
     stream->cursor = end;
     STORE(stream->block->progress, (uint64_t)(end - stream->start) | stream->calls);
 }

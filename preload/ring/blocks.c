@@ -84,11 +84,6 @@ bool blocks_batch_is_ready(void)
     return LOAD(waiting) >= batch_count();
 }
 
-bool blocks_are_backing_up(void)
-{
-    return LOAD(waiting) >= 2 * batch_count();
-}
-
 void blocks_await_batch(uint64_t ns)
 {
     uint32_t seen = LOAD(waiting);

@@ -28,7 +28,7 @@ void blocks_seal(struct trace_block *block, enum trace_block_flag flags);
 /* For the one compressor: whether a batch is ready, a sleep until one is, and the queue's head if
  * its size is at most `room`. It releases each block once that is in the ring. */
 bool blocks_batch_is_ready(void);
-bool blocks_are_backing_up(void); /* several are */
+
 void blocks_await_batch(uint64_t ns);
 struct trace_block *blocks_next_sealed(size_t room);
 void blocks_release(struct trace_block *block);

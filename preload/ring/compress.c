@@ -4,19 +4,24 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "preload/base/clock.h"
 #include "preload/base/log.h"
 #include "preload/ring/blocks.h"
 #include "preload/ring/chunks.h"
 
 enum {
     LEVEL = 1,
-    HURRIED_LEVEL = -30, /* several times faster, and better than dropping calls */
+    HURRIED_LEVEL = -100,
 
     INPUT_SIZE = 256 << 10,
     BLOCKS_PER_FRAME = 64
 };
 
+/* Batches that come closer than this would take over a tenth of a core at the usual level. */
+#define HURRY_NS (8 * NS_PER_MS)
+
 static PER_TRACE struct {
+    uint64_t last_batch_ns;
     bool busy;
     ZSTD_CCtx *zstd;
     uint8_t *input, *output;
@@ -75,8 +80,10 @@ static bool append_frame(const uint8_t *frame, size_t size, uint64_t calls)
 static bool store(size_t size, uint64_t calls)
 {
     struct trace_frame header = {.size = (uint32_t)size};
+    uint64_t now = clock_monotonic_ns();
     ZSTD_CCtx_setParameter(ring.zstd, ZSTD_c_compressionLevel,
-                           blocks_are_backing_up() ? HURRIED_LEVEL : LEVEL);
+                           now - ring.last_batch_ns < HURRY_NS ? HURRIED_LEVEL : LEVEL);
+    ring.last_batch_ns = now;
     size_t compressed = ZSTD_compress2(ring.zstd, ring.output + sizeof header,
                                        ring.output_size - sizeof header, ring.input, size);
     if (ZSTD_isError(compressed))
