@@ -95,7 +95,9 @@ static enum value_method choose_method(const struct api_value *value)
         return VALUE_OTHER;
     if (value->size == sizeof(uint32_t))
         return in_frame ? VALUE_INT_IN_FRAME : VALUE_INT_POINTED_TO;
-    return in_frame && value->size == sizeof(uint64_t) ? VALUE_WORD_IN_FRAME : VALUE_OTHER;
+    if (value->size == sizeof(uint64_t))
+        return in_frame ? VALUE_WORD_IN_FRAME : VALUE_WORD_POINTED_TO;
+    return VALUE_OTHER;
 }
 
 static struct value_plan plan_value(const struct api_value *value)

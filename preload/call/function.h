@@ -10,6 +10,7 @@ enum value_method {
     VALUE_WORD_IN_FRAME,
     VALUE_KERNEL_IN_FRAME,
     VALUE_INT_POINTED_TO,
+    VALUE_WORD_POINTED_TO,
     VALUE_OTHER,
 };
 

@@ -54,8 +54,9 @@ HOT_INLINE void record_entry(struct thread *thread, struct call *call, const str
         out = varint_put(out, call->python);
     out = values_put_inputs(call, out);
     call->time = call->end_time = stream->time;
-    stream->open[stream->depth] = (struct open_call){
-        call, function, stream->time, stream->ordinal++, site->id, call->python, site->serial};
+    stream->open[stream->depth] =
+        (struct open_call){call, function, stream->time, stream->ordinal++, site->id, call->python};
+    stream->outer_serials[stream->depth + 1] = site->serial;
     STORE(stream->depth, stream->depth + 1);
     stream->calls += 1ull << TRACE_PROGRESS_SHIFT;
     stream_publish(stream, out);

@@ -204,9 +204,9 @@ static bool may_unwind(struct thread *thread, uint64_t now, int64_t burst_ns)
 /* A nested call is keyed by the node of the call around it, whose stack cannot have changed. */
 static size_t slots_to_check(const struct stream *stream, const struct unwound_stack *stack)
 {
-    const struct open_call *outer = stream->depth ? &stream->open[stream->depth - 1] : NULL;
-    bool is_within = outer && outer->serial && stack->nesting &&
-                     stack->thunk_frame == (uintptr_t)outer->call + CALL_SIZE;
+    bool is_within =
+        stream->outer_serials[stream->depth] && stack->nesting &&
+        stack->thunk_frame == (uintptr_t)stream->open[stream->depth - 1].call + CALL_SIZE;
     return is_within ? stack->slots_within_thunk : stack->slot_count;
 }
 

@@ -13,7 +13,6 @@ struct open_call {
     const struct function *function;
     uint64_t time, ordinal;
     uint32_t site, python;
-    uint32_t serial; /* of its node in the stack cache */
 };
 
 struct stream {
@@ -34,6 +33,9 @@ struct stream {
     /* The helper thread reads these two, so it may see them mid-change. */
     uint32_t depth;
     struct open_call open[TRACE_MAX_NESTING];
+
+    /* By depth: the stack cache's serial for the call around one at that depth, or 0. */
+    uint32_t outer_serials[TRACE_MAX_NESTING + 1];
 
     struct trace_block next; /* the header of the next block */
     /* Where events go, to be counted as dropped, while the thread can get no block. */

@@ -59,7 +59,7 @@ struct thread *threads_first(void);
 HOT_INLINE uint64_t threads_stack_key(const struct thread *thread, uint32_t entry)
 {
     const struct stream *stream = &thread->stream;
-    return (uint64_t)(stream->depth ? stream->open[stream->depth - 1].serial : 0) << 32 | entry;
+    return (uint64_t)stream->outer_serials[stream->depth] << 32 | entry;
 }
 
 /* Keeps the compiler from moving the thread's state across a change of `busy`. */

@@ -21,6 +21,10 @@ HOT_INLINE uint8_t *values_put(const struct call *call, const struct value_plan 
                    call_stack_holds(call, word + value->offset, sizeof number)) {
             memcpy(&number, (const void *)(word + value->offset), sizeof number);
             out = varint_put(out, number);
+        } else if (value->method == VALUE_WORD_POINTED_TO &&
+                   call_stack_holds(call, word + value->offset, sizeof word)) {
+            memcpy(&word, (const void *)(word + value->offset), sizeof word);
+            out = varint_put(out, word);
         } else if (value->method == VALUE_KERNEL_IN_FRAME) {
             out = varint_put(out, kernels_id(call, (const void *)word));
         } else {

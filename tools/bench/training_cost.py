@@ -12,7 +12,7 @@ from typing import Any
 from bench.measure import TRACEDUMP, in_turn, json_of, ratios, report
 from rig.launcher import TRAIN, Launcher
 
-ROUNDS = 15
+ROUNDS = 11
 STEPS = 600
 WARM_UP = 50
 
@@ -38,17 +38,19 @@ print(sum(int(kib) for name, kib in maps if not name.endswith(".trace")))
 """
 
 
-def last_line(job: Any, script: str | Path, *arguments: object, traced: bool) -> str:
+def last_line(
+    job: Any, script: str | Path, *arguments: object, traced: bool, shut: str = ""
+) -> str:
     traces = job.folder / "traces"
     shutil.rmtree(traces, ignore_errors=True)
-    env = {"LIBTRACE_QUIET": 1, "PYTHONHASHSEED": 0}
+    env = {"LIBTRACE_QUIET": 1, "LIBTRACE_DISABLE": shut, "PYTHONHASHSEED": 0}
     run = job.torch(script, *arguments, traced=traced, traces=traces, env=env, timeout=600)
     return str(run.succeeded().output.splitlines()[-1])
 
 
-def step_ms(job: Any, traced: bool) -> float:
+def step_ms(job: Any, traced: bool, shut: str = "") -> float:
     """The mean, since compression comes in bursts."""
-    result = json.loads(last_line(job, TRAIN, "--steps", STEPS, traced=traced))
+    result = json.loads(last_line(job, TRAIN, "--steps", STEPS, traced=traced, shut=shut))
     return 1000 * float(statistics.fmean(result["step_seconds"][WARM_UP:]))
 
 
@@ -78,11 +80,18 @@ def main() -> None:
         step_ms(job, traced=True)
         report("Bytes a call in the ring", [ring_bytes_per_call(job.folder / "traces")], 2)
 
+        # With getproc shut, the calls that the simulated runtime makes into its driver are unseen.
         steps = in_turn(
-            {"on": lambda: step_ms(job, True), "off": lambda: step_ms(job, False)}, ROUNDS
+            {
+                "on": lambda: step_ms(job, True),
+                "outer": lambda: step_ms(job, True, shut="getproc"),
+                "off": lambda: step_ms(job, False),
+            },
+            ROUNDS,
         )
         report("Transformer step untraced, ms", steps["off"])
         report("Transformer step, traced / untraced", ratios(steps["on"], steps["off"]), 1.05, 3)
+        report("The same with getproc shut", ratios(steps["outer"], steps["off"]), digits=3)
 
         starts = in_turn(
             {
