@@ -2,6 +2,10 @@
 #pragma once
 
 #include "decoder/analyse/analysis.h"
+#include "decoder/analyse/calls.h"
+
+/* Events this close together may be one another's doing. */
+#define SOON_NS (5 * SECOND_NS)
 
 /* Joins a process's failed calls into incidents. */
 void chains_build(struct arena *arena, struct process_analysis *subject);
@@ -11,6 +15,10 @@ void untraced_name_runtime_call(struct arena *arena, struct incident *incident);
 
 /* Classes each incident, and finds the one that the process did not survive. */
 void judge_process(struct arena *arena, struct process_analysis *subject);
+/* Its first half: classes each incident by itself, and returns the first fatal one, or NULL. */
+struct incident *fatal_choose(struct process_analysis *subject);
+void incident_set_class(struct incident *incident, enum finding_class class,
+                        enum confidence confidence, const char *reason);
 
 /* The earlier incident that `seen` only repeats or follows from, with its link set; or NULL. */
 struct incident *echo_follow_back(struct arena *arena, struct process_analysis *subject,

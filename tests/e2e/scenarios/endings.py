@@ -83,6 +83,14 @@ FATAL = [
         rule="no-cuda-device",
     ),
     Scenario(
+        "gpu-looked-for-and-then-needed",
+        steps="?init count",
+        options=NO_GPU,
+        cause=("cudaGetDeviceCount", 100),
+        rule="no-cuda-device",
+        survived=("expected", "cuInit", 100),
+    ),
+    Scenario(
         "null-buffer-used-and-exit-0",
         steps="?allocate:4096 ?copy launch wait_device",
         options=SMALL,
