@@ -145,22 +145,16 @@ static int query_at_exit(long number)
     return atexit(query_late);
 }
 
-#define NAMES(X)                                                                                   \
-    X(init)                                                                                        \
-    X(count)                                                                                       \
-    X(device)                                                                                      \
-    X(attribute)                                                                                   \
-    X(context)                                                                                     \
-    X(lookup)                                                                                      \
-    X(allocate)                                                                                    \
-    X(release)                                                                                     \
-    X(driver_allocate)                                                                             \
-    X(allocate_async) X(managed) X(pinned) X(pool) X(pin) X(pointer) X(copy) X(share) X(peer)      \
-        X(reserve) X(fromShared) X(create) X(create_rdma) X(map) X(open_access) X(multicast)       \
-            X(SymmetricMemory) X(global) X(launch) X(blocks) X(threads) X(shared) X(last_error)    \
-                X(new_stream) X(record) X(query) X(stream_query) X(wait_stream) X(wait_device)     \
-                    X(capture) X(end_capture) X(join) X(broadcast) X(nccl_allocate) X(expandable)  \
-                        X(quit) X(die) X(open_shared) X(version) X(split) X(rest) X(query_at_exit)
+// clang-format off
+#define NAMES(X) \
+    X(init) X(count) X(device) X(attribute) X(context) X(lookup) X(allocate) X(release) \
+    X(driver_allocate) X(allocate_async) X(managed) X(pinned) X(pool) X(pin) X(pointer) X(copy) \
+    X(share) X(peer) X(reserve) X(fromShared) X(create) X(create_rdma) X(map) X(open_access) \
+    X(multicast) X(SymmetricMemory) X(global) X(launch) X(blocks) X(threads) X(shared) \
+    X(last_error) X(new_stream) X(record) X(query) X(stream_query) X(wait_stream) X(wait_device) \
+    X(capture) X(end_capture) X(join) X(broadcast) X(nccl_allocate) X(expandable) X(quit) X(die) \
+    X(open_shared) X(version) X(split) X(rest) X(query_at_exit)
+// clang-format on
 
 static const struct {
     const char *name;
