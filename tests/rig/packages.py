@@ -67,10 +67,15 @@ PACKAGES = {
     "nccl-2.27.7": Wheels("nvidia-nccl-cu12==2.27.7"),
     "nccl-2.28.9": Wheels("nvidia-nccl-cu13==2.28.9"),
     "nccl-2.32.3": Wheels("nvidia-nccl-cu13==2.32.3"),
-    # The runtime and its headers. The second wheel of each holds crt/, which they include.
+    # The runtime and its headers. The other wheels hold crt/ and nv/, which those include.
     "cuda-11": Wheels("nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-nvcc-cu11==11.8.89"),
-    "cuda-12": Wheels("nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86"),
-    "cuda-13": Wheels("nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88"),
+    "cuda-12": Wheels(
+        "nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86 "
+        "nvidia-cuda-cccl-cu12==12.9.27"
+    ),
+    "cuda-13": Wheels(
+        "nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85"
+    ),
     "nvml": Wheels("nvidia-nvml-dev-cu12==12.9.79"),
     # The rest are for tests marked `slow`.
     "cuda-13.5": Wheels("nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.79"),
