@@ -1,6 +1,7 @@
 #include "decoder/read/crews.h"
 
 #include "decoder/base/map.h"
+#include "decoder/base/text.h"
 #include "decoder/read/ranks.h"
 #include "include/facts.h"
 
@@ -13,6 +14,7 @@ struct meeting {
 struct forming {
     struct arena *arena;
     struct map by_trace_id, by_pid; /* members */
+    struct map orphans;             /* the newest, by the pid of a parent that has no trace yet */
     struct map meetings;            /* by unique id */
     struct map seats;               /* members, by meeting and rank */
     uint64_t meeting_count;
@@ -80,11 +82,11 @@ static void join_communicators(struct forming *forming, struct member *member)
     }
 }
 
-static void **pid_slot(struct forming *forming, const struct process *process, uint32_t pid)
+static void **pid_slot(struct forming *forming, struct map *map, const struct process *process,
+                       uint32_t pid)
 {
     const char *host = process_fact(process, FACT_HOST);
-    return map_slot_text(&forming->by_pid,
-                         arena_printf(forming->arena, "%u %s", pid, host ? host : ""));
+    return map_slot_text(map, arena_printf(forming->arena, "%u %s", pid, host ? host : ""));
 }
 
 /* Pids are reused, above all in containers, so the parent must have been alive at the time. */
@@ -92,16 +94,42 @@ static struct member *find_parent(struct forming *forming, const struct process 
 {
     static const int64_t heartbeat_slack_ns = INT64_C(2000000000);
     static const int64_t exec_slack_ns = INT64_C(600000000000);
-    struct member *before = *pid_slot(forming, process, process->pid);
+    struct member *before = *pid_slot(forming, &forming->by_pid, process, process->pid);
     if (before && before->process->ending == ENDING_EXECUTED &&
         process->start_ns - before->process->last_seen_ns < exec_slack_ns)
         return before;
     if (process->parent_trace_id)
         return map_get_number(&forming->by_trace_id, process->parent_trace_id);
-    struct member *parent = *pid_slot(forming, process, process->parent_pid);
+    struct member *parent = *pid_slot(forming, &forming->by_pid, process, process->parent_pid);
     if (!parent || process->start_ns - parent->process->last_seen_ns > heartbeat_slack_ns)
         return NULL;
     return parent;
+}
+
+static void join_parent(struct member *member)
+{
+    const struct member *parent = member->parent;
+    member->helper = !member->nccl_size && (member->label < 0 || member->label == parent->label);
+    bool same_rank = member->label >= 0 && member->label == parent->label;
+    if (member->helper || same_rank || parent->process->pid == member->process->pid)
+        join(member, member->parent);
+}
+
+/* A trace starts at the first GPU call, which a child may make before its parent does. */
+static void adopt_orphans(struct forming *forming, struct member *parent)
+{
+    static const int64_t slack_ns = INT64_C(60000000000);
+    const struct process *process = parent->process;
+    void **newest = pid_slot(forming, &forming->orphans, process, process->pid);
+    for (struct member *child = *newest; child; child = child->older_orphan) {
+        if (process->start_ns - child->process->last_seen_ns < slack_ns &&
+            text_same(process_fact(child->process, FACT_PARENT_COMMAND),
+                      process_fact(process, FACT_COMMAND))) {
+            child->parent = parent;
+            join_parent(child);
+        }
+    }
+    *newest = NULL;
 }
 
 static void add_member(struct forming *forming, struct member *member, struct process *process)
@@ -114,15 +142,16 @@ static void add_member(struct forming *forming, struct member *member, struct pr
         .nccl_rank = -1,
     };
     *map_slot_number(&forming->by_trace_id, process->trace_id) = member;
-    *pid_slot(forming, process, process->pid) = member;
+    *pid_slot(forming, &forming->by_pid, process, process->pid) = member;
     join_communicators(forming, member);
-    if (!member->parent)
-        return;
-    member->helper =
-        !member->nccl_size && (member->label < 0 || member->label == member->parent->label);
-    bool same_rank = member->label >= 0 && member->label == member->parent->label;
-    if (member->helper || same_rank || member->parent->process->pid == process->pid)
-        join(member, member->parent);
+    adopt_orphans(forming, member);
+    if (member->parent) {
+        join_parent(member);
+    } else {
+        void **newest = pid_slot(forming, &forming->orphans, process, process->parent_pid);
+        member->older_orphan = *newest;
+        *newest = member;
+    }
 }
 
 static void add_to_crew(struct arena *arena, struct crews *crews, struct member *member)
@@ -154,6 +183,7 @@ struct crews crews_form(struct arena *arena, struct process **processes, size_t 
         add_to_crew(arena, &crews, &members[i]);
     map_free(&forming.by_trace_id, NULL);
     map_free(&forming.by_pid, NULL);
+    map_free(&forming.orphans, NULL);
     map_free(&forming.meetings, NULL);
     map_free(&forming.seats, NULL);
     return crews;

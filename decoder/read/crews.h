@@ -8,6 +8,7 @@ struct member {
     struct process *process;
     struct member *parent; /* the traced process that started it, or that it was before an exec */
     struct member *link;   /* towards the member that stands for its crew */
+    struct member *older_orphan; /* of the same parent */
     struct crew *crew;
     int label;     /* its rank label, or -1 */
     int nccl_rank; /* in its widest communicator, or -1 if it created none */

@@ -117,3 +117,20 @@ def test_labels_decide_when_every_communicator_is_a_subgroup(tmp_path):
 
 def test_one_process_may_hold_several_ranks(tmp_path):
     assert ranks_of(tmp_path, Trace().join(1, 2, 4).join(1, 3, 4)) == [[2, 3]]
+
+
+def test_a_child_that_calls_before_its_parent_is_in_its_run(job):
+    source = """
+        #include <cuda_runtime_api.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            void *memory;
+            if (fork() == 0)
+                return cudaMalloc(&memory, 1ul << 50) != cudaSuccess;
+            wait(NULL);
+            return cudaMalloc(&memory, 1);
+        }"""
+    run = job.run([job.compile(source, cuda=12)])
+    assert len(run.verdict()["processes"]) == 2
+    assert (run.cause()["call"]["function"], run.cause()["call"]["code"]) == ("cudaMalloc", 2)
