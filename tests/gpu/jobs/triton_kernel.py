@@ -8,3 +8,8 @@ import triton.language as tl
 def double_each(values, SIZE: tl.constexpr):
     where = values + tl.arange(0, SIZE)
     tl.store(where, 2 * tl.load(where))
+
+
+@triton.jit
+def store_far_away(values):
+    tl.store(values + (1 << 40), 1.0)

@@ -18,16 +18,18 @@ __global__ void store_one(int *target)
     *target = 1;
 }
 
-static void launch(int *target, cudaStream_t stream)
+static void launch(int *target, dim3 block, size_t shared, cudaStream_t stream)
 {
     void *arguments[] = {&target};
-    CHECK(cudaLaunchKernel((const void *)store_one, dim3(1), dim3(1), arguments, 0, stream));
+    CHECK(cudaLaunchKernel((const void *)store_one, dim3(1), block, arguments, shared, stream));
 }
 
 int main(int count, char **words)
 {
     const char *name = count > 1 ? words[1] : "healthy";
     int *target;
+    dim3 block(1);
+    size_t shared = 0;
     cudaStream_t stream;
     CHECK(cudaStreamCreate(&stream));
     CHECK(cudaMalloc((void **)&target, sizeof *target));
@@ -38,6 +40,18 @@ int main(int count, char **words)
         target = nullptr;
     } else if (!strcmp(name, "capture")) {
         CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    } else if (!strcmp(name, "threads")) {
+        block.x = 2048;
+    } else if (!strcmp(name, "shared")) {
+        shared = 100 << 10;
+    } else if (!strcmp(name, "free")) {
+        CHECK(cudaFree(target + 1));
+    } else if (!strcmp(name, "device")) {
+        CHECK(cudaSetDevice(99));
+    } else if (!strcmp(name, "register")) {
+        void *page = aligned_alloc(4096, 4096);
+        for (int i = 0; i < 2; i++)
+            CHECK(cudaHostRegister(page, 4096, cudaHostRegisterDefault));
     } else if (!strcmp(name, "pool")) {
         cudaMemPool_t pool;
         cudaMemPoolProps properties = {};
@@ -45,7 +59,7 @@ int main(int count, char **words)
         properties.location.type = cudaMemLocationTypeDevice;
         CHECK(cudaMemPoolCreate(&pool, &properties));
     }
-    launch(target, stream);
+    launch(target, block, shared, stream);
     CHECK(cudaStreamSynchronize(stream));
     return 0;
 }
