@@ -52,7 +52,9 @@ class FrameworkFailures(OnGpu):
         run = self.python("mistakes.py", "torch_recovered_memory")
         verdict = self.verdict(run)
         self.assertEqual(verdict["status"], "failed")
-        self.assertEqual([each["rule"] for each in findings(verdict, "cause")], ["exit-unexplained"])
+        self.assertEqual(
+            [each["rule"] for each in findings(verdict, "cause")], ["exit-unexplained"]
+        )
 
     def test_duplicate_gpu(self):
         run = self.execute(sys.executable, TRAIN, "--ddp", ranks=2, env={"LOCAL_RANK": 0})

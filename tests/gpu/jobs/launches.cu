@@ -4,7 +4,9 @@
 
 static const int STEPS = 1000, LAUNCHES = 200;
 
-__global__ void nothing(int) {}
+__global__ void nothing(int)
+{
+}
 
 int main()
 {
