@@ -73,7 +73,7 @@ class HealthyRuns(OnGpu):
         self.needs(needs)
         run = self.python("workloads.py", name, "--then-raise")
         causes = findings(self.verdict(run), "cause")
-        self.assertEqual([cause["rule"] for cause in causes], ["exit-unexplained"], run.text())
+        self.assertEqual(causes, [], run.text())
 
     def test_a_python_error_after_nccl(self):
         self.check_nothing_is_blamed("nccl")
