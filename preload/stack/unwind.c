@@ -11,15 +11,15 @@
 
 #ifdef __x86_64__
 #define FRAME_POINTER UNW_X86_64_RBP
-#define RETURN_ADDRESS UNW_X86_64_RIP
+#define FRAME_POINTER_IN(context) ((context).uc_mcontext.gregs[REG_RBP])
 #else
 #define FRAME_POINTER UNW_AARCH64_X29
-#define RETURN_ADDRESS UNW_AARCH64_X30
+#define FRAME_POINTER_IN(context) ((context).uc_mcontext.regs[29])
 #endif
 
 enum {
     SMALLEST_PAGE = 4096,
-    REALIGNMENT_WORDS = 8
+    MAX_STEP_READS = 8
 };
 
 struct walk {
@@ -28,6 +28,8 @@ struct walk {
     const uintptr_t *stack;
     const struct module *module;            /* of the frame that is being stepped over */
     uintptr_t readable_start, readable_end; /* the pages around the last word that was read */
+    uintptr_t reads[MAX_STEP_READS]; /* the words that this step has read, each once, in order */
+    size_t read_count;               /* it may be one too many */
     struct unwound_stack *result;
 };
 
@@ -74,6 +76,17 @@ static bool can_read_word(struct walk *walk, uintptr_t address)
     return true;
 }
 
+static void note_read(struct walk *walk, uintptr_t address)
+{
+    if (walk->read_count > MAX_STEP_READS)
+        return;
+    for (size_t i = 0; i < walk->read_count; i++)
+        if (walk->reads[i] == address)
+            return;
+    if (walk->read_count++ < MAX_STEP_READS)
+        walk->reads[walk->read_count - 1] = address;
+}
+
 static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int write,
                      void *unused)
 {
@@ -83,6 +96,10 @@ static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *wor
     if (write || (!is_ours && !can_read_word(walk, address)))
         return -UNW_EINVAL;
     memcpy(word, (const void *)address, sizeof *word);
+    if (!is_ours)
+        note_read(walk, address);
+    else if (address == (uintptr_t)&FRAME_POINTER_IN(walk->context))
+        note_read(walk, (uintptr_t)(walk->stack - 2)); /* where the thunk saved it */
     return 0;
 }
 
@@ -101,11 +118,11 @@ static bool begin(struct walk *walk)
 #ifdef __x86_64__
     walk->context.uc_mcontext.gregs[REG_RSP] = (greg_t)walk->stack;
     walk->context.uc_mcontext.gregs[REG_RIP] = (greg_t)walk->stack[-1];
-    walk->context.uc_mcontext.gregs[REG_RBP] = (greg_t)walk->stack[-2];
+    FRAME_POINTER_IN(walk->context) = (greg_t)walk->stack[-2];
 #else
     walk->context.uc_mcontext.sp = (uintptr_t)walk->stack;
     walk->context.uc_mcontext.pc = walk->context.uc_mcontext.regs[30] = walk->stack[-1];
-    walk->context.uc_mcontext.regs[29] = walk->stack[-2];
+    FRAME_POINTER_IN(walk->context) = walk->stack[-2];
 #endif
     return unw_init_local(&walk->cursor, &walk->context) == 0;
 }
@@ -116,45 +133,22 @@ static uintptr_t read_register(struct walk *walk, unw_regnum_t number)
     return unw_get_reg(&walk->cursor, number, &value) == 0 ? value : 0;
 }
 
-static const uintptr_t *saved_at(struct walk *walk, unw_regnum_t number)
-{
-    unw_save_loc_t location;
-    if (unw_get_save_loc(&walk->cursor, number, &location) != 0 || location.type != UNW_SLT_MEMORY)
-        return NULL;
-    /* A frame pointer that no frame has saved yet is still the one that the thunk saved. */
-    if (location.u.addr - (uintptr_t)walk < sizeof *walk)
-        return number == FRAME_POINTER ? walk->stack - 2 : NULL;
-    return (const uintptr_t *)location.u.addr;
-}
-
-static void add_slot(struct unwound_stack *result, const uintptr_t *slot)
-{
-    if (!slot || (uintptr_t)slot % sizeof *slot || result->slot_count == COUNT_OF(result->slots))
-        result->cacheable = false;
-    else
-        result->slots[result->slot_count++] = slot;
-}
-
 /*
- * A frame with alloca or a realigned stack has no fixed size: it is addressed through the frame
- * pointer, so that must match before anything above it is believed, or even read. A realigned one
- * keeps its caller's stack pointer just below.
+ * What libunwind read to step over a frame is all that decided the step: the return address, and
+ * before it the saved frame pointer, if the frame is addressed through that. Elsewhere that
+ * register holds any value, and checking it would make a known stack look new.
  */
-static void add_frame_pointer_slots(struct unwound_stack *result, const uintptr_t *slot,
-                                    uintptr_t bottom, uintptr_t top)
+static void add_slots(struct walk *walk, size_t count, uintptr_t top)
 {
-    if (!slot || *slot < bottom || *slot >= top || *slot % sizeof *slot)
-        return;
-    add_slot(result, slot);
-    const uintptr_t *frame = (const uintptr_t *)*slot;
-    if ((uintptr_t)(frame + 2) == top)
-        return;
-    for (const uintptr_t *word = frame - 1;
-         (uintptr_t)word >= bottom && word >= frame - REALIGNMENT_WORDS; word--) {
-        if (*word == top) {
-            add_slot(result, word);
-            return;
-        }
+    struct unwound_stack *result = walk->result;
+    if (count > MAX_STEP_READS || result->slot_count + count > COUNT_OF(result->slots))
+        result->cacheable = false;
+    for (size_t i = 0; result->cacheable && i < count; i++) {
+        uintptr_t address = walk->reads[i];
+        if (address >= (uintptr_t)(walk->stack - 2) && address < top && !(address % sizeof top))
+            result->slots[result->slot_count++] = (const uintptr_t *)address;
+        else if (!modules_containing((const void *)address)) /* as code that it looked at is */
+            result->cacheable = false;
     }
 }
 
@@ -172,7 +166,6 @@ static bool step(struct walk *walk)
 {
     struct unwound_stack *result = walk->result;
     uintptr_t bottom = read_register(walk, UNW_REG_SP);
-    const uintptr_t *frame_pointer_slot = saved_at(walk, FRAME_POINTER);
 #ifdef __aarch64__
     bool is_signal_frame = unw_is_signal_frame(&walk->cursor) > 0;
 #else
@@ -180,7 +173,9 @@ static bool step(struct walk *walk)
 #endif
     if (!is_signal_frame && !has_unwind_tables(walk))
         return false;
+    walk->read_count = 0;
     int outcome = unw_step(&walk->cursor);
+    size_t read_count = walk->read_count;
     if (outcome <= 0) {
         result->partial = outcome < 0;
         return false;
@@ -192,8 +187,7 @@ static bool step(struct walk *walk)
         return true;
     if (top <= bottom || !can_read_word(walk, top - sizeof top))
         return false;
-    add_frame_pointer_slots(result, frame_pointer_slot, bottom, top);
-    add_slot(result, saved_at(walk, RETURN_ADDRESS));
+    add_slots(walk, read_count, top);
     result->extent = top - (uintptr_t)walk->stack;
     return true;
 }
