@@ -12,11 +12,6 @@
 
 #define VARINT_MAX 9 /* room that a writer needs, whatever the number */
 
-/* By how many bits a number has: each byte holds seven. */
-static const uint8_t varint_extra_bytes[] = {
-    0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3,
-    4, 4, 4, 4, 4, 4, 4, 5, 5, 5, 5, 5, 5, 5, 6, 6, 6, 6, 6, 6, 6, 7, 7, 7, 7, 7, 7, 7};
-
 static inline uint8_t *varint_put_long(uint8_t *out, uint64_t number)
 {
     out[0] = 0;
@@ -33,10 +28,9 @@ static inline uint8_t *varint_put(uint8_t *out, uint64_t number)
 {
     if (__builtin_expect(number >> 56, 0))
         return varint_put_long(out, number);
-    uint64_t marked = number << 1 | 1;
-    unsigned top_bit = 63 ^ (unsigned)__builtin_clzll(marked);
-    unsigned extra = varint_extra_bytes[top_bit];
-    uint64_t word = marked << extra;
+    unsigned top_bit = 63 ^ (unsigned)__builtin_clzll(number | 1);
+    unsigned extra = top_bit * 37 >> 8; /* top_bit / 7, for all that it can be */
+    uint64_t word = (number << 1 | 1) << extra;
     memcpy(out, &word, sizeof word);
     return out + extra + 1;
 }

@@ -13,15 +13,13 @@ void clock_choose(void);
 uint64_t clock_monotonic_ns(void);
 uint64_t clock_unix_ns(void);
 
-extern bool clock_uses_counter;
+extern HIDDEN bool clock_uses_counter;
 
 /* Finer than about 10 ns is noise, which would only cost room in the ring. */
 #define CLOCK_NOISE_BITS 4
 
-HOT_INLINE uint64_t clock_ticks(void)
+HOT_INLINE uint64_t clock_counter(void)
 {
-    if (unlikely(!clock_uses_counter))
-        return clock_monotonic_ns() >> CLOCK_NOISE_BITS;
 #ifdef __x86_64__
     return __builtin_ia32_rdtsc() >> CLOCK_NOISE_BITS;
 #else
@@ -29,4 +27,9 @@ HOT_INLINE uint64_t clock_ticks(void)
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
     return count;
 #endif
+}
+
+HOT_INLINE uint64_t clock_ticks(void)
+{
+    return likely(clock_uses_counter) ? clock_counter() : clock_monotonic_ns() >> CLOCK_NOISE_BITS;
 }

@@ -44,4 +44,4 @@ void modules_begin_unload(void);
 void modules_end_unload(void);
 bool modules_are_unloading(void);
 /* Rises at both of those moments: an address remembered under another count may be stale. */
-extern uint32_t modules_unloads;
+extern HIDDEN uint32_t modules_unloads;

@@ -12,7 +12,9 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))
+#define OUT_OF_LINE __attribute__((noinline))
 #define HOT_INLINE static inline __attribute__((always_inline))
+#define HIDDEN __attribute__((visibility("hidden"))) /* an extern that needs no look-up */
 #define EXPORTED __attribute__((visibility("default")))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

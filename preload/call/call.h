@@ -31,6 +31,7 @@ struct call {
     uint8_t door;
     bool has_guessed_words; /* the signature is uncertain, so stack_words is generous */
     bool has_poor_site;     /* time or room was short, and a failure deserves another try */
+    bool is_plain;          /* it was entered the quick way: see record.h */
     uint64_t scratch[2];    /* for collectives/, from entry to return */
 };
 

@@ -27,6 +27,16 @@ static uint64_t readable_words(const struct call *call, uint64_t words)
     return words;
 }
 
+static OUT_OF_LINE bool enter_known_stack(struct thread *thread, struct call *call,
+                                          const struct call_site *site)
+{
+    int error = *thread->errno_place;
+    record_entry(thread, call, site, false);
+    *thread->errno_place = error;
+    threads_set_busy(thread, false);
+    return true;
+}
+
 static void count_dropped_call(void)
 {
     if (trace_is_open())
@@ -70,11 +80,12 @@ static void record_new_stack(struct call *call, uint32_t entry, uint32_t unloads
     thread->unloads = unloads;
     struct resolution resolution = {thread, call, entry, {0}};
     threads_run_aside(thread, resolve_site, &resolution);
-    if (resolution.site.id)
-        record_entry(thread, call, &resolution.site);
-    else
+    if (resolution.site.id) {
+        enter_known_stack(thread, call, &resolution.site);
+    } else {
         count_dropped_call();
-    threads_set_busy(thread, false);
+        threads_set_busy(thread, false);
+    }
 }
 
 static bool enter_unknown_stack(struct call *call, uint32_t entry)
@@ -131,14 +142,13 @@ bool dispatch_enter(struct call *call, uint32_t entry)
         threads_set_busy(thread, false);
         return enter_slowly(call, entry);
     }
-    int error = *thread->errno_place;
-    record_entry(thread, call, site);
-    *thread->errno_place = error;
+    if (unlikely(!record_entry(thread, call, site, true)))
+        return enter_known_stack(thread, call, site);
     threads_set_busy(thread, false);
     return true;
 }
 
-HOT_INLINE void leave_recorded(struct thread *thread, struct call *call)
+static OUT_OF_LINE void leave_recorded(struct thread *thread, struct call *call)
 {
     threads_set_busy(thread, true);
     if (unlikely(call->function->observed))
@@ -206,10 +216,15 @@ COLD static void leave_unrecorded(struct call *call)
 void dispatch_leave(struct call *call)
 {
     struct thread *thread = threads_current;
-    if (likely(thread && thread == call->thread))
-        leave_recorded(thread, call);
-    else
+    if (unlikely(!thread || thread != call->thread)) {
         leave_unrecorded(call);
+        return;
+    }
+    threads_set_busy(thread, true);
+    if (likely(record_return_quickly(thread, call)))
+        threads_set_busy(thread, false);
+    else
+        leave_recorded(thread, call);
 }
 
 /* The thunk's personality routine: an exception or a cancellation is passing through it. */

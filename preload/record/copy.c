@@ -27,7 +27,7 @@ void copy_call(const struct call *call, struct call_copy *copy)
         .duration = call->end_time - call->time,
         .flags = TRACE_CALL_IN_FLIGHT,
         .depth = call->depth,
-        .inputs_size = (uint16_t)(values_put_inputs(call, copy->data) - copy->data),
+        .inputs_size = (uint16_t)(values_put_inputs(call, copy->data, false) - copy->data),
     };
     size_t count = MIN(call->depth, COUNT_OF(copy->call.enclosing));
     for (size_t i = 0; i < count; i++)
@@ -93,7 +93,7 @@ void copy_end_milestone(const struct call *call)
     struct trace_call *copy = &call->milestone->call;
     uint8_t *outputs = (uint8_t *)(copy + 1) + copy->inputs_size;
     if (call->flags & TRACE_CALL_HAS_OUTPUTS)
-        copy->outputs_size = (uint16_t)(values_put_outputs(call, outputs) - outputs);
+        copy->outputs_size = (uint16_t)(values_put_outputs(call, outputs, false) - outputs);
     copy->duration = call->end_time - call->time;
     copy->code = call->code;
     STORE(copy->flags, call->flags);

@@ -4,7 +4,7 @@
 #include "preload/base/system.h"
 
 /* Rises with each heartbeat. A thread that sees a change reads the clock for its getters. */
-extern uint32_t helper_beats;
+extern HIDDEN uint32_t helper_beats;
 
 void helper_start(void);
 

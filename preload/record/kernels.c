@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "preload/base/hash.h"
-#include "preload/base/ids.h"
 #include "preload/base/memory.h"
 #include "preload/base/symtab.h"
 #include "preload/facts/facts.h"
@@ -11,25 +9,15 @@
 #include "preload/record/sites.h"
 #include "preload/record/threads.h"
 
-#define NO_ROOM IDS_MAX
-
 /* NCCL 2.14 asks about 3,611 kernels at start-up and launches a few. Such a walk stops at its first
  * failure, which tends to be early. */
 enum {
     UNLAUNCHED_MAX = 64
 };
-enum {
-    ADDRESS_BITS = 48
-};
 
-static PER_TRACE struct ids by_handle, by_name;
+PER_TRACE struct ids kernels_by_handle;
+static PER_TRACE struct ids by_name;
 static PER_TRACE uint32_t last_id, unlaunched;
-
-/* An address may mean another kernel once a library has been unloaded. */
-static uint64_t key_of(const void *handle)
-{
-    return hash_mix((uint64_t)LOAD(modules_unloads) << ADDRESS_BITS, (uintptr_t)handle);
-}
 
 static const void *pointer_in(const struct call *call, enum api_role role)
 {
@@ -68,7 +56,7 @@ static uint32_t write_kernel(const void *handle, const struct module *module, co
     struct trace_kernel *kernel =
         kept_begin(TRACE_KERNEL, sizeof *kernel + strlen(name) + 1, KEPT_ORDINARY);
     if (!kernel)
-        return NO_ROOM;
+        return KERNELS_NO_ROOM;
     uint32_t id = ++last_id;
     kernel->record.id = id;
     kernel->handle = (uintptr_t)handle;
@@ -101,28 +89,20 @@ static void store(void *argument)
     ids_put(&by_name, key, request->id);
 }
 
-static COLD uint32_t find_or_store(const struct call *call, const void *handle)
+uint32_t kernels_id(const struct call *call, const void *handle)
 {
     unsigned action = call->function->action;
     if (action == API_ACTION_NAME_KERNEL && (call->flags & TRACE_CALL_HAS_OUTPUTS))
         kernels_note_name(call); /* its output is written before it is observed */
-    uint64_t key = key_of(handle);
-    struct request request = {handle, ids_get(&by_handle, key)};
+    uint64_t key = kernels_key(handle);
+    struct request request = {handle, ids_get(&kernels_by_handle, key)};
     if (!request.id && handle &&
         (action == API_ACTION_LAUNCH ||
          (LOAD(unlaunched) < UNLAUNCHED_MAX && ADD(unlaunched, 1)))) {
         threads_run_aside(call->thread, store, &request);
-        ids_put(&by_handle, key, request.id);
+        ids_put(&kernels_by_handle, key, request.id);
     }
-    return request.id == NO_ROOM ? 0 : request.id;
-}
-
-uint32_t kernels_id(const struct call *call, const void *handle)
-{
-    uint32_t id = ids_get(&by_handle, key_of(handle));
-    if (likely(id && id != NO_ROOM && call->function->action != API_ACTION_NAME_KERNEL))
-        return id;
-    return find_or_store(call, handle);
+    return request.id == KERNELS_NO_ROOM ? 0 : request.id;
 }
 
 void kernels_note_registration(const struct call *call)
@@ -138,7 +118,7 @@ void kernels_note_name(const struct call *call)
     if (!handle || (!name && !source))
         return;
     if (name ? kernel_names_copy(handle, name) : kernel_names_derive(handle, source))
-        ids_put(&by_handle, key_of(handle), 0);
+        ids_put(&kernels_by_handle, kernels_key(handle), 0);
 }
 
 const struct module *kernels_module(const struct call *call)

@@ -1,8 +1,30 @@
 /* Kernels in the trace. A name is stored when the kernel is first used. Thread-safe. */
 #pragma once
 
+#include "preload/base/hash.h"
+#include "preload/base/ids.h"
 #include "preload/base/modules.h"
 #include "preload/call/call.h"
+
+#define KERNELS_NO_ROOM IDS_MAX
+
+extern HIDDEN struct ids kernels_by_handle;
+
+/* An address may mean another kernel once a library has been unloaded. */
+HOT_INLINE uint64_t kernels_key(const void *handle)
+{
+    enum {
+        ADDRESS_BITS = 48
+    };
+    return hash_mix((uint64_t)LOAD(modules_unloads) << ADDRESS_BITS, (uintptr_t)handle);
+}
+
+/* The id of a kernel that is already in the trace, or 0. */
+HOT_INLINE uint32_t kernels_stored_id(const void *handle)
+{
+    uint32_t id = ids_get(&kernels_by_handle, kernels_key(handle));
+    return id == KERNELS_NO_ROOM ? 0 : id;
+}
 
 /* The id of a handle among a call's values, or 0. The calling thread is busy. */
 uint32_t kernels_id(const struct call *call, const void *handle);

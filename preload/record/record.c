@@ -7,7 +7,7 @@ COLD void record_abandon_calls(struct thread *thread, size_t depth)
         /* Its frame is gone, so only what the stream has of it may be used. */
         const struct open_call *open = &stream->open[stream->depth - 1];
         struct call gone = {.function = open->function, .flags = TRACE_CALL_UNWOUND};
-        record_write_return(stream, &gone);
+        record_write_return(stream, &gone, false);
         STORE(stream->depth, stream->depth - 1);
     }
 }

@@ -1,5 +1,10 @@
-/* Writes a call's entry and its return. This is the hot path: it takes no lock and makes no system
- * call. The thread must be busy, and the caller keeps errno. */
+/*
+ * Writes a call's entry and its return. This is the hot path: it takes no lock and makes no system
+ * call. The thread must be busy, and the caller keeps errno.
+ *
+ * Each is compiled twice. With the constant `quickly` it calls no function, which spares saving
+ * registers and errno. If it would have to, it returns false, and is to be run again in full.
+ */
 #pragma once
 
 #include "preload/base/clock.h"
@@ -19,77 +24,137 @@ void record_judge_result(struct call *call, int error);
 bool record_reach_call(struct call *call);
 bool record_fold(struct stream *stream, uint8_t **end);
 
-/* Sets call->thread if it was recorded. */
-HOT_INLINE void record_entry(struct thread *thread, struct call *call, const struct call_site *site)
+/* Whether the quick way can serve a function at all. */
+static inline bool record_is_plain(const struct function *function)
+{
+    return clock_uses_counter && !function->observed && function->result == API_RESULT_STATUS &&
+           !(function->flags & API_PYTHON) && function->library != API_VERBS;
+}
+
+HOT_INLINE bool record_write_entry(struct thread *thread, struct call *call,
+                                   const struct call_site *site, bool quickly)
 {
     struct stream *stream = &thread->stream;
     const struct function *function = site->function;
+    if (quickly && unlikely(stream->cursor >= stream->limit))
+        return false;
+    bool has_python = !quickly && (function->flags & API_PYTHON);
+    uint32_t python = has_python ? context_python_stack(thread, KEPT_ORDINARY) : 0;
+    if (!quickly)
+        stream_make_room(stream);
+
+    uint8_t *entered = stream->cursor;
+    if (stream->previous_site != site->id || stream->entered) {
+        if (quickly && unlikely(stream->repeats))
+            return false;
+        entered = stream_end_repeats(stream, entered);
+    }
+    uint64_t time = stream->time;
+    uint8_t *out = stream_put_event(entered, TRACE_ENTER, site->id);
+    if (!(function->flags & API_GETTER))
+        out = stream_put_time(&time, out, quickly ? clock_counter() : clock_ticks());
+    if (has_python)
+        out = varint_put(out, python);
+    out = values_put_inputs(call, out, quickly);
+    if (quickly && unlikely(!out))
+        return false;
+
+    uint32_t depth = stream->depth;
+    call->site = site->id;
+    call->python = python;
+    call->depth = (uint8_t)depth;
+    call->has_poor_site = !quickly && site->poor;
+    call->is_plain = quickly;
+    call->time = call->end_time = stream->time = time;
+    stream->entered = entered;
+    stream->open[depth] =
+        (struct open_call){call, function, time, stream->ordinal++, site->id, python};
+    stream->outer_serials[depth + 1] = site->serial;
+    STORE(stream->depth, depth + 1);
+    stream->calls += 1ull << TRACE_PROGRESS_SHIFT;
+    stream_publish(stream, out);
+    return true;
+}
+
+/* Sets call->thread if it was recorded. */
+HOT_INLINE bool record_entry(struct thread *thread, struct call *call, const struct call_site *site,
+                             bool quickly)
+{
+    uint32_t depth = thread->stream.depth;
+    bool is_new_beat = thread->beat != __atomic_load_n(&helper_beats, __ATOMIC_RELAXED);
+    if (quickly && unlikely(site->plain_depth != depth || is_new_beat))
+        return false;
     call->target = site->target;
     call->stack_words = site->stack_words;
-    call->function = function;
-    call->thread = NULL;
+    call->function = site->function;
+    call->thread = thread;
     call->stack_extent = site->stack_extent;
     call->door = site->door;
     call->flags = 0;
-    if (unlikely(site->nesting < stream->depth || stream->depth == TRACE_MAX_NESTING ||
-                 site->poor || thread->beat != __atomic_load_n(&helper_beats, __ATOMIC_RELAXED)) &&
-        !record_prepare_entry(thread, site))
-        return;
-    call->thread = thread;
-    call->site = site->id;
-    call->has_poor_site = site->poor;
-    call->depth = (uint8_t)stream->depth;
-    call->python =
-        unlikely(function->flags & API_PYTHON) ? context_python_stack(thread, KEPT_ORDINARY) : 0;
-
-    stream_make_room(stream);
-    uint8_t *out = stream->cursor;
-    if (stream->previous_site != site->id || stream->entered)
-        out = stream_end_repeats(stream, out);
-    stream->entered = out;
-    out = stream_put_event(out, TRACE_ENTER, site->id);
-    if (!(function->flags & API_GETTER))
-        out = stream_put_time(stream, out, clock_ticks());
-    if (unlikely(function->flags & API_PYTHON))
-        out = varint_put(out, call->python);
-    out = values_put_inputs(call, out);
-    call->time = call->end_time = stream->time;
-    stream->open[stream->depth] =
-        (struct open_call){call, function, stream->time, stream->ordinal++, site->id, call->python};
-    stream->outer_serials[stream->depth + 1] = site->serial;
-    STORE(stream->depth, stream->depth + 1);
-    stream->calls += 1ull << TRACE_PROGRESS_SHIFT;
-    stream_publish(stream, out);
-    if (function->observed)
+    if (quickly)
+        return record_write_entry(thread, call, site, true);
+    if (unlikely(site->nesting < depth || depth == TRACE_MAX_NESTING || site->poor ||
+                 is_new_beat) &&
+        !record_prepare_entry(thread, site)) {
+        call->thread = NULL;
+        return true;
+    }
+    record_write_entry(thread, call, site, false);
+    if (site->function->observed)
         observe_entry(call);
+    return true;
 }
 
-HOT_INLINE void record_write_return(struct stream *stream, struct call *call)
+/* The quick way is for a plain success that repeats nothing, and so needs no flags from `call`. */
+HOT_INLINE bool record_write_return(struct stream *stream, struct call *call, bool quickly)
 {
+    uint32_t flags = quickly ? TRACE_CALL_HAS_OUTPUTS : call->flags;
     bool is_getter = call->function->flags & API_GETTER;
-    stream_make_room(stream);
+    if (!quickly)
+        stream_make_room(stream);
+    else if (unlikely(stream->cursor >= stream->limit || stream->repeats ||
+                      (stream->entered && stream->previous_site)))
+        return false;
     uint8_t *out = stream->cursor;
-    if (!stream->entered) /* other events have come between */
+    if (!quickly && !stream->entered) /* other events have come between */
         out = stream_end_repeats(stream, out);
-    /* The usual flags are a constant, which spares the arithmetic. */
-    if (likely(call->flags == TRACE_CALL_HAS_OUTPUTS))
-        out = stream_put_event(out, TRACE_RETURN, TRACE_CALL_HAS_OUTPUTS);
-    else
-        out = stream_put_event(out, TRACE_RETURN, call->flags);
-    if (unlikely(call->flags & TRACE_CALL_HAS_CODE))
+    out = stream_put_event(out, TRACE_RETURN, flags);
+    if (unlikely(flags & TRACE_CALL_HAS_CODE))
         out = varint_put(out, call->code);
-    if (!is_getter) {
-        out = stream_put_time(stream, out, clock_ticks());
-        call->end_time = stream->time;
-    }
-    if (call->flags & TRACE_CALL_HAS_OUTPUTS)
-        out = values_put_outputs(call, out);
-    if (likely(!stream->previous_site) || !record_fold(stream, &out)) {
+    uint64_t time = stream->time;
+    if (!is_getter)
+        out = stream_put_time(&time, out, quickly ? clock_counter() : clock_ticks());
+    if (flags & TRACE_CALL_HAS_OUTPUTS)
+        out = values_put_outputs(call, out, quickly);
+    if (quickly && unlikely(!out))
+        return false;
+
+    if (!is_getter)
+        call->end_time = stream->time = time;
+    if (quickly || likely(!stream->previous_site) || !record_fold(stream, &out)) {
         stream->previous = stream->entered;
         stream->previous_site = is_getter && stream->entered ? call->site : 0;
     }
     stream->entered = NULL;
     stream_publish(stream, out);
+    return true;
+}
+
+HOT_INLINE bool record_is_innermost(const struct stream *stream, const struct call *call)
+{
+    return stream->depth == call->depth + 1u && stream->open[call->depth].call == call;
+}
+
+HOT_INLINE bool record_return_quickly(struct thread *thread, struct call *call)
+{
+    struct stream *stream = &thread->stream;
+    if (unlikely(!call->is_plain || (uint32_t)call->result[0] ||
+                 !record_is_innermost(stream, call) ||
+                 (thread->watched_bits & failures_watch_bit(call->function)) ||
+                 !record_write_return(stream, call, true)))
+        return false;
+    STORE(stream->depth, call->depth);
+    return true;
 }
 
 /* `error` is errno as the call left it. */
@@ -102,11 +167,9 @@ HOT_INLINE void record_return(struct thread *thread, struct call *call, int erro
         call->flags |= TRACE_CALL_HAS_OUTPUTS;
     else
         record_judge_result(call, error);
-    bool is_open =
-        likely(stream->depth == call->depth + 1u && stream->open[call->depth].call == call) ||
-        record_reach_call(call);
+    bool is_open = likely(record_is_innermost(stream, call)) || record_reach_call(call);
     if (likely(is_open))
-        record_write_return(stream, call);
+        record_write_return(stream, call, false);
     if (unlikely(call->flags & TRACE_CALL_FAILED))
         failures_note(call, call->code);
     else if (unlikely(thread->watched_bits & failures_watch_bit(function)) &&

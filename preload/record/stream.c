@@ -70,7 +70,7 @@ void stream_mark_time(struct stream *stream)
 {
     stream_make_room(stream);
     uint8_t delta[VARINT_MAX];
-    uint8_t *end = stream_put_time(stream, delta, clock_ticks());
+    uint8_t *end = stream_put_time(&stream->time, delta, clock_ticks());
     stream->entered = NULL;
     stream_publish(stream, put_extra(stream_end_repeats(stream, stream->cursor), TRACE_EXTRA_CLOCK,
                                      delta, end));

@@ -61,11 +61,11 @@ HOT_INLINE uint8_t *stream_put_event(uint8_t *out, enum trace_event event, uint6
     return varint_put(out, operand << TRACE_EVENT_BITS | event);
 }
 
-/* Advances the thread's clock, which never runs back, and writes by how much. */
-HOT_INLINE uint8_t *stream_put_time(struct stream *stream, uint8_t *out, uint64_t now)
+/* Advances a thread's clock, which never runs back, and writes by how much. */
+HOT_INLINE uint8_t *stream_put_time(uint64_t *time, uint8_t *out, uint64_t now)
 {
-    uint64_t delta = now > stream->time ? now - stream->time : 0;
-    stream->time += delta;
+    uint64_t delta = now > *time ? now - *time : 0;
+    *time += delta;
     return varint_put(out, delta);
 }
 

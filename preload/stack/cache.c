@@ -24,16 +24,6 @@ void stack_cache_clear(struct stack_cache *cache)
     cache->last_serial = last_serial;
 }
 
-uint32_t *stack_cache_bucket(struct stack_cache *cache, struct stack_probe probe, uintptr_t word)
-{
-    for (size_t i = hash_mix(hash_mix(probe.owner, probe.index << 32 | probe.index >> 32), word);;
-         i++) {
-        uint32_t *bucket = &cache->buckets[i & cache->bucket_mask];
-        if (!*bucket || stack_node_has_key(stack_node_at(cache, *bucket), &probe, word))
-            return bucket;
-    }
-}
-
 /* The table stays as small as it can, so that it takes little of the processor's cache. */
 static void grow_table(struct stack_cache *cache)
 {

@@ -17,9 +17,12 @@ struct call_site {
     uint32_t id;     /* in the trace */
     uint32_t serial; /* of its node, and never used again; 0 if it has none */
     uint32_t stack_extent;
-    uint8_t stack_words, door;
+    uint8_t stack_words;
+    uint8_t
+        plain_depth; /* the depth at which it may be recorded the quick way, or NESTING_UNKNOWN */
     uint8_t nesting; /* NESTING_UNKNOWN if the stack is partial */
-    bool poor;       /* it has less of a stack than could be had */
+    uint8_t door : 7;
+    bool poor : 1; /* it has less of a stack than could be had */
 };
 #define NESTING_UNKNOWN UINT8_MAX
 
@@ -79,7 +82,16 @@ HOT_INLINE bool stack_node_has_key(const struct stack_node *node, const struct s
 }
 
 /* The bucket that holds this key, or the empty one where it would go. */
-uint32_t *stack_cache_bucket(struct stack_cache *cache, struct stack_probe probe, uintptr_t word);
+HOT_INLINE uint32_t *stack_cache_bucket(struct stack_cache *cache, struct stack_probe probe,
+                                        uintptr_t word)
+{
+    for (size_t i = hash_mix(hash_mix(probe.owner, probe.index << 32 | probe.index >> 32), word);;
+         i++) {
+        uint32_t *bucket = &cache->buckets[i & cache->bucket_mask];
+        if (!*bucket || stack_node_has_key(stack_node_at(cache, *bucket), &probe, word))
+            return bucket;
+    }
+}
 
 /*
  * A training step makes its calls in the same order each time, and runs so much code in between
