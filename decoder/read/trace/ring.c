@@ -31,6 +31,7 @@ void ring_close(struct ring *ring)
 {
     free(ring->chunks);
     free(ring->bytes);
+    free(ring->compressed);
     *ring = (struct ring){0};
 }
 
@@ -80,17 +81,18 @@ static enum outcome expand(struct ring *ring, struct ring_position *position)
     }
     ring->bytes_left -= frame.size;
 
-    void *compressed = memory_resize(NULL, frame.compressed_size, 1);
-    enum outcome outcome = FRAME_UNFINISHED;
-    if (read_stream(ring, position, compressed, frame.compressed_size)) {
+    if (!ring->bytes || frame.size > ring->capacity) {
+        ring->capacity = frame.size;
         ring->bytes = memory_resize(ring->bytes, frame.size, 1);
-        size_t size = ZSTD_decompress(ring->bytes, frame.size, compressed, frame.compressed_size);
-        outcome = size == frame.size ? FRAME_SOUND : FRAME_BAD;
+        ring->compressed = memory_resize(ring->compressed, ZSTD_compressBound(frame.size), 1);
     }
-    free(compressed);
-    if (outcome == FRAME_SOUND)
-        ring->size = frame.size;
-    return outcome;
+    if (!read_stream(ring, position, ring->compressed, frame.compressed_size))
+        return FRAME_UNFINISHED;
+    if (ZSTD_decompress(ring->bytes, frame.size, ring->compressed, frame.compressed_size) !=
+        frame.size)
+        return FRAME_BAD;
+    ring->size = frame.size;
+    return FRAME_SOUND;
 }
 
 /* Finds the first frame that starts in chunk `first` or a later one. */

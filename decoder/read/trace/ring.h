@@ -16,8 +16,9 @@ struct ring {
 
     /* The frame that was expanded last; `size` is 0 if there is none. */
     struct ring_position position;
-    uint8_t *bytes;
+    uint8_t *bytes, *compressed;
     size_t size;
+    size_t capacity; /* it only grows, or the heap would fragment */
 };
 
 /* Takes the ring chunks that the file has listed. */
