@@ -2,34 +2,40 @@
 
 import statistics
 import sys
+from functools import partial
 
 from on_gpu import OnGpu, last_json
 from rig.launcher import TRAIN
+from rig.turns import train_in_turns
 
-ROUNDS = 4
-WARM_UP_STEPS = 20
+LAUNCH_ROUNDS = 5
 
 
 class Overhead(OnGpu):
-    def measure(self, *command):
-        """Traced and untraced runs take turns. Each gives the median of its steps."""
-        medians = {False: [], True: []}
-        for _ in range(ROUNDS):
-            for traced, seconds in medians.items():
-                run = self.execute(*command, traced=traced).succeeded()
-                steps = last_json(run.output)["step_seconds"][WARM_UP_STEPS:]
-                seconds.append(statistics.median(steps))
-        self.assertEqual(self.verdict(run)["status"], "ok", run.text())
-        ratios = sorted(traced / plain for plain, traced in zip(*medians.values(), strict=True))
-        self.note("step", {"plain_s": medians[False], "traced_s": medians[True], "ratios": ratios})
-        print(f"\n{self.id()}: {statistics.median(ratios):.3f} times untraced", file=sys.stderr)
+    def report(self, traced_run, plain, traced):
+        self.assertEqual(self.verdict(traced_run)["status"], "ok", traced_run.text())
+        ratios = [ours / bare for bare, ours in zip(plain, traced, strict=True)]
+        quartiles = [round(ratio, 4) for ratio in statistics.quantiles(ratios)]
+        self.note("step", {"untraced_s": statistics.median(plain), "ratio_quartiles": quartiles})
+        print(f"\n{self.id()}: {self.observed['step']}", file=sys.stderr)
+
+    def train(self, *size, **length):
+        start = partial(self.execute, sys.executable, TRAIN, *size, wait=False)
+        starters = {traced: partial(start, traced=traced) for traced in (False, True)}
+        runs, seconds = train_in_turns(starters, **length)
+        self.report(runs[True], seconds[False], seconds[True])
 
     def test_empty_launches(self):
-        self.measure(self.nvcc("launches.cu", "launches", "-O2", "-cudart=shared"))
+        program = self.nvcc("launches.cu", "launches", "-O2", "-cudart=shared")
+        medians = {False: [], True: []}
+        for _ in range(LAUNCH_ROUNDS):
+            for traced, seconds in medians.items():
+                run = self.execute(program, traced=traced).succeeded()
+                seconds.append(statistics.median(last_json(run.output)["step_seconds"]))
+        self.report(run, *medians.values())
 
     def test_training_bound_by_the_host(self):
-        self.measure(sys.executable, TRAIN, "--steps", 500)
+        self.train(turns=30, steps_a_turn=20)
 
     def test_training_bound_by_the_gpu(self):
-        size = ["--width", 1024, "--layers", 6, "--batch", 128]
-        self.measure(sys.executable, TRAIN, "--steps", 60, *size)
+        self.train("--width", 1024, "--layers", 6, "--batch", 128, turns=12, steps_a_turn=3)

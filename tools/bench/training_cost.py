@@ -1,20 +1,18 @@
 """What tracing costs real PyTorch on the simulator, where only the host's time counts."""
 
-import json
 import os
-import shutil
-import statistics
 import struct
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bench.measure import TRACEDUMP, in_turn, json_of, ratios, report
 from rig.launcher import TRAIN, Launcher
+from rig.turns import train_in_turns
 
-ROUNDS = 11
+ROUNDS = 21
 STEPS = 600
-WARM_UP = 50
 
 # Of include/format.h: where the header has chunk_size and chunk_count, the directory and its kinds.
 CHUNK_FIELDS, DIRECTORY, LIVE, RING = 24, 512, 3, 4
@@ -38,20 +36,14 @@ print(sum(int(kib) for name, kib in maps if not name.endswith(".trace")))
 """
 
 
-def last_line(
-    job: Any, script: str | Path, *arguments: object, traced: bool, shut: str = ""
-) -> str:
-    traces = job.folder / "traces"
-    shutil.rmtree(traces, ignore_errors=True)
+def start(job: Any, script: str | Path, *arguments: object, traced: bool, shut: str = "") -> Any:
     env = {"LIBTRACE_QUIET": 1, "LIBTRACE_DISABLE": shut, "PYTHONHASHSEED": 0}
-    run = job.torch(script, *arguments, traced=traced, traces=traces, env=env, timeout=600)
-    return str(run.succeeded().output.splitlines()[-1])
+    return job.torch(script, *arguments, traced=traced, env=env, timeout=600, wait=False)
 
 
-def step_ms(job: Any, traced: bool, shut: str = "") -> float:
-    """The mean, since compression comes in bursts."""
-    result = json.loads(last_line(job, TRAIN, "--steps", STEPS, traced=traced, shut=shut))
-    return 1000 * float(statistics.fmean(result["step_seconds"][WARM_UP:]))
+def last_line(job: Any, script: str | Path, *arguments: object, traced: bool) -> str:
+    run = start(job, script, *arguments, traced=traced)
+    return str(run.wait().succeeded().output.splitlines()[-1])
 
 
 def ring_bytes_per_call(traces: Path) -> float:
@@ -77,19 +69,17 @@ def main() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
         job = Launcher(Path(name))
-        step_ms(job, traced=True)
-        report("Bytes a call in the ring", [ring_bytes_per_call(job.folder / "traces")], 2)
+        run = start(job, TRAIN, "--steps", STEPS, traced=True).wait().succeeded()
+        report("Bytes a call in the ring", [ring_bytes_per_call(run.traces)], 2)
 
         # With getproc shut, the calls that the simulated runtime makes into its driver are unseen.
-        steps = in_turn(
-            {
-                "on": lambda: step_ms(job, True),
-                "outer": lambda: step_ms(job, True, shut="getproc"),
-                "off": lambda: step_ms(job, False),
-            },
-            ROUNDS,
-        )
-        report("Transformer step untraced, ms", steps["off"])
+        starters = {
+            "on": partial(start, job, TRAIN, traced=True),
+            "outer": partial(start, job, TRAIN, traced=True, shut="getproc"),
+            "off": partial(start, job, TRAIN, traced=False),
+        }
+        _, steps = train_in_turns(starters, turns=60, steps_a_turn=20)
+        report("Transformer step untraced, ms", [1000 * seconds for seconds in steps["off"]])
         report("Transformer step, traced / untraced", ratios(steps["on"], steps["off"]), 1.05, 3)
         report("The same with getproc shut", ratios(steps["outer"], steps["off"]), digits=3)
 

@@ -31,6 +31,13 @@ def train_step(model, optimizer, batch):
     return loss.item()
 
 
+def pass_turn(turns):
+    """Lets the next job run, and waits for it and the others: see rig/turns.py."""
+    mine, following = turns
+    os.write(following, b".")
+    os.read(mine, 1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=3)
@@ -38,6 +45,8 @@ def main():
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--ddp", action="store_true")
+    parser.add_argument("--turns", nargs=2, type=lambda pipe: os.open(pipe, os.O_RDWR))
+    parser.add_argument("--steps-a-turn", type=int, default=20)
     options = parser.parse_args()
 
     torch.manual_seed(0)
@@ -55,10 +64,16 @@ def main():
     batch = torch.randn(options.batch, 32, options.width).to(device)
 
     seconds = []
-    for _ in range(options.steps):
+    if options.turns:
+        os.read(options.turns[0], 1)
+    for step in range(1, options.steps + 1):
         start = time.perf_counter()
         loss = train_step(model, optimizer, batch)
         seconds.append(time.perf_counter() - start)
+        if options.turns and step % options.steps_a_turn == 0:
+            pass_turn(options.turns)
+    if options.turns:
+        os.write(options.turns[1], b".")
     if options.ddp:
         dist.destroy_process_group()
     print(json.dumps({"loss": loss, "step_seconds": seconds}))
