@@ -219,15 +219,21 @@ static bool is_witnessed(const struct incident *incident)
     return false;
 }
 
-/* Frameworks log that the driver did not start, and go on without it. */
+static bool is_uncoded(const struct call *call)
+{
+    return call_is_gpu(call) && call->code < 0;
+}
+
+/* Frameworks log that the driver or a library did not start, and go on without it. */
 static bool raised_something_else(const struct incident *incident)
 {
     const struct call *call = incident->call;
     const char *exception = process_fact(incident->process, LOG_EXCEPTION);
     return exception && !text_same(exception, call->message) &&
-           (call_error_is_startup(call) || call_library(call) == API_NVML) &&
-           !words_mention(exception, "cuda|gpu|nvidia|nvml|nccl|cublas|cudnn|rocm|backend|"
-                                     "device type|devices|half|float16|bf16|AssertionError");
+           (call_error_is_startup(call) || call_library(call) == API_NVML || is_uncoded(call)) &&
+           !words_mention(exception,
+                          "cuda|gpu|nvidia|nvml|nccl|blas|dnn|xla|rocm|backend|convolution|"
+                          "device type|devices|half|float16|bf16|AssertionError");
 }
 
 static bool ended_log(struct incident *incident)

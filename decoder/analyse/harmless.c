@@ -6,6 +6,7 @@
 #include "decoder/analyse/facts.h"
 #include "decoder/analyse/words.h"
 #include "decoder/base/text.h"
+#include "decoder/model/log_facts.h"
 
 enum {
     LOCATION_HOST = 2, /* CUmemLocationType: this and the later ones are the host's */
@@ -136,7 +137,9 @@ static bool has_code(const struct harmless *entry, int64_t code)
 
 const struct harmless *harmless_find(const struct process *process, const struct call *call)
 {
-    if (call_error_is_sticky(call))
+    bool was_raised = process->origin == ORIGIN_LOG && call->message &&
+                      text_same(call->message, process_fact(process, LOG_EXCEPTION));
+    if (call_error_is_sticky(call) || was_raised)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         const struct harmless *entry = &known[i];

@@ -29,6 +29,7 @@
     X(memory) \
     X(capture) \
     X(nccl) \
+    X(libraries) \
     X(placement) \
     X(ending)
 // clang-format on

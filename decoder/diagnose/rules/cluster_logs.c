@@ -1,4 +1,5 @@
-/* Lines from the loader, libibverbs, Open MPI and perftest, which only a log holds. */
+/* Lines from the loader, libibverbs, Open MPI, perftest and the container hook, which only a log
+ * holds. */
 #include "decoder/diagnose/checks.h"
 #include "decoder/model/log_facts.h"
 
@@ -46,6 +47,28 @@ static void survey_library(struct inquiry *inquiry)
         "Add its folder (Open MPI's, UCX's, ROCm's or NCCL's) to LD_LIBRARY_PATH, and pass that "
         "to every rank: mpirun -x LD_LIBRARY_PATH");
     say_check(inquiry, "run `ldd` on the program through the same launcher");
+}
+
+static void survey_container(struct inquiry *inquiry)
+{
+    const char *line = gather(inquiry, "nvidia-container-cli: ", NULL);
+    if (!line)
+        return;
+    if (words_mention(line, "unsatisfied condition: cuda")) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "The image asks for a newer CUDA than the host's driver supports.");
+        say_fix(inquiry, WHO_IMAGE, NULL,
+                "Use an image of the CUDA version that nvidia-smi shows, or an older one");
+        say_fix(inquiry, WHO_ADMIN, "ends the node's jobs", "Upgrade the driver");
+    } else if (words_mention(line, "version mismatch")) {
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "The host's driver was upgraded, and its old kernel module is still loaded.");
+        say_fix(inquiry, WHO_ADMIN, "ends the node's jobs", "Reboot to load the new module");
+    } else {
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "NVIDIA's hook could not give the container its GPUs, so the job never started.");
+        say_fix(inquiry, WHO_ADMIN, NULL, "Run nvidia-smi and `tracedump doctor` on the host");
+    }
 }
 
 static void survey_mpi(struct inquiry *inquiry)
@@ -139,6 +162,14 @@ static const struct rule rules[] = {
         .description = "The log says that RCCL, NCCL, MPI, UCX, HIP or verbs could not be loaded. "
                        "The process stops before it has a trace. A missing plugin is harmless.",
         .survey = survey_library,
+    },
+    {
+        .id = "container-hook-failed",
+        .title = "A container cannot be given its GPUs",
+        .description =
+            "nvidia-container-cli stops the container before the job starts. Most often "
+            "the image needs a newer driver, or the host needs a reboot after an upgrade.",
+        .survey = survey_container,
     },
     {
         .id = "mpi-connection-refused",

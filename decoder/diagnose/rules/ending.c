@@ -160,6 +160,15 @@ static void explain_death(struct inquiry *inquiry)
         say_fix(inquiry, NULL, NULL,
                 "Run with NCCL_DEBUG=WARN: some NCCL releases crash after an error in this call, "
                 "and only their log then shows it");
+    if (process_crashed(process) && process->origin == ORIGIN_LOG) {
+        say_why(inquiry, CONFIDENCE_POSSIBLE, "The log does not show where it crashed.%s",
+                process->status == SIGBUS ? " A full /dev/shm is a common reason for SIGBUS." : "");
+        if (process->status == SIGBUS)
+            say_fix(inquiry, NULL, NULL, "Run `tracedump doctor` there, which checks /dev/shm");
+        say_fix(inquiry, NULL, NULL,
+                "Get the crashing stack from a core dump or PYTHONFAULTHANDLER=1");
+        return;
+    }
     if (process_crashed(process)) {
         say_why(inquiry, CONFIDENCE_LIKELY, "No failed GPU call explains the crash. %s",
                 process_in_flight(process)

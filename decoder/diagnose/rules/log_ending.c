@@ -94,6 +94,37 @@ static void survey_xids(struct inquiry *inquiry)
     }
 }
 
+/* Every process near the line is given it, so only those whose GPU work failed are named. */
+static void survey_assertion(struct inquiry *inquiry)
+{
+    struct finding *finding = NULL;
+    for (size_t i = 0; i < inquiry->analysis->processes.count; i++) {
+        struct process_analysis *subject = &inquiry->analysis->processes.items[i];
+        struct incident *fatal = subject->fatal;
+        bool fits = fatal ? call_is_gpu(fatal->call) && fatal->call->code < 0
+                          : is_only_a_machine(subject->process);
+        if (!fits || !process_fact(subject->process, LOG_DEVICE_ASSERT))
+            continue;
+        if (!finding) {
+            finding = say_new_finding(inquiry, CLASS_CAUSE);
+            say_summary(inquiry, "An assertion failed in a kernel");
+            say_why(inquiry, CONFIDENCE_LIKELY,
+                    "That is most often an index out of range. Every later call then fails, "
+                    "cuBLAS's and cuDNN's too.");
+            say_fix(inquiry, NULL, NULL,
+                    "Check token ids and positions against the embeddings' sizes, and labels "
+                    "against the number of classes");
+            say_fix(inquiry, NULL, "much slower",
+                    "Run with CUDA_LAUNCH_BLOCKING=1, so that the traceback shows the guilty line");
+        }
+        say_process(inquiry, subject->process);
+        if (fatal) {
+            fatal->class = CLASS_CONSEQUENCE;
+            fatal->reason = "An assertion had failed in a kernel.";
+        }
+    }
+}
+
 static void survey_out_of_memory(struct inquiry *inquiry)
 {
     struct analysis *analysis = inquiry->analysis;
@@ -146,13 +177,36 @@ static const struct hint {
     {"client socket has timed out|clients joined|DistStoreError|RendezvousTimeout",
      "The ranks never all met at the rendezvous, before NCCL was involved.",
      "Check that every rank started, and that MASTER_ADDR is rank 0's node and can be reached"},
-
+    {"undefined symbol: __nvJitLink|, version libcudnn|, version libcublas|cuDNN version "
+     "incompatib",
+     "CUDA libraries of different releases were loaded together, usually a system's beside the "
+     "framework's own.",
+     "Take the system's CUDA and cuDNN folders off LD_LIBRARY_PATH"},
+    {"got error: Socket Timeout|got error: wait timeout|got error: Timeout waiting",
+     "This rank gave up waiting for the communicator's first rank, which was still busy, stuck or "
+     "out of reach. NCCL had not yet started.",
+     "Find out what that rank was doing; if it was slow work, such as preparing data, do that "
+     "beforehand or raise init_process_group's timeout"},
+    {"No available memory for the cache blocks|available KV cache memory|stored in KV cache",
+     "After the model's weights, too little of vLLM's share of the GPU is left for its KV cache.",
+     "Stop other processes on the GPU and raise gpu_memory_utilization, lower max_model_len, or "
+     "spread the model over more GPUs"},
+    {"less than desired GPU memory utilization",
+     "Less of the GPU's memory is free than vLLM was told to take.",
+     "Stop other processes on the GPU, or lower gpu_memory_utilization"},
+    {"out of resource: shared memory",
+     "A Triton kernel needs more shared memory than this model of GPU has.",
+     "Lower the kernel's block sizes or num_stages, or choose another kernel"},
+    {"ActorDiedError|RayActorError|WorkerCrashedError",
+     "One of Ray's workers ended, and this process only learnt of that.",
+     "Give tracedump that worker's log, from /tmp/ray/session_latest/logs, and its node's dmesg"},
 };
 
 static bool is_about_a_peer(const char *exception)
 {
     return words_mention(exception, "reset by peer|closed by peer|Broken pipe|key-value store|"
-                                    "DistNetworkError|communicator was aborted|failed to recv");
+                                    "DistNetworkError|communicator was aborted|failed to recv|"
+                                    "ActorDiedError|RayActorError");
 }
 
 static void start_exception_finding(struct inquiry *inquiry, const struct process *process,
@@ -234,6 +288,13 @@ static const struct rule rules[] = {
         .amend = add_log_evidence,
     },
     {
+        .id = "log-kernel-assertion",
+        .title = "A kernel's assertion, with no CUDA error after it",
+        .description = "A log has a kernel's \"Assertion ... failed\" line, and then nothing, or "
+                       "only an error of cuBLAS or cuDNN, which is its consequence.",
+        .survey = survey_assertion,
+    },
+    {
         .id = "log-oom-killed",
         .title = "The job was killed for using too much host memory",
         .description = "A process died of SIGKILL, and a log has a line about the OOM killer from "
@@ -246,7 +307,8 @@ static const struct rule rules[] = {
         .description =
             "A log shows a process ending on an exception that names no CUDA or NCCL error. The "
             "rule gives the exception and its Python stack, and a cure for some that are common: "
-            "CUDA after a fork, a missing library, a failed rendezvous, a full /dev/shm.",
+            "CUDA after a fork, missing or mixed libraries, a failed rendezvous, a full /dev/shm, "
+            "no room for vLLM's cache.",
         .survey = survey_exceptions,
     },
 };

@@ -1,4 +1,5 @@
 /* NCCL's own errors, where no call beneath it failed. Its message is the evidence. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "decoder/base/map.h"
@@ -173,6 +174,28 @@ static bool explain_unseen(struct inquiry *inquiry)
     return true;
 }
 
+static bool explain_unreachable(struct inquiry *inquiry)
+{
+    if (!inquiry->incident->in_nccl)
+        return false;
+    if (says(inquiry, "%veth|%docker|%br-|%virbr|%cali|to 172.17.0.1<|to 192.168.122.1<"))
+        say_why(inquiry, CONFIDENCE_LIKELY,
+                "NCCL chose a virtual interface, of a container or a VM, which other nodes cannot "
+                "reach.");
+    else
+        say_why(
+            inquiry, CONFIDENCE_POSSIBLE,
+            "A peer's address cannot be reached. NCCL may have chosen an interface that does not "
+            "join the nodes, a firewall may be in the way, or the peer may have gone.");
+    needs_say_setting(inquiry, "NCCL_SOCKET_IFNAME");
+    say_fix(inquiry, NULL, NULL,
+            "Set NCCL_SOCKET_IFNAME, on every node, to the interface that joins them");
+    say_fix(inquiry, WHO_NETWORK, NULL,
+            "Allow TCP between the nodes on all ports, since NCCL picks its own");
+    say_check(inquiry, "the peer's rank was alive, and its address answers a ping from this node");
+    return true;
+}
+
 static bool explain_peer_lost(struct inquiry *inquiry)
 {
     if (!inquiry->incident->from_peer)
@@ -234,6 +257,17 @@ static const struct rule rules[] = {
             "the `utility` capability.",
         .apis = RULE_NCCL | RULE_API(API_NVML),
         .explain = explain_no_nvml,
+    },
+    {
+        .id = "peer-unreachable",
+        .title = "NCCL cannot connect to a peer's address",
+        .description =
+            "Each rank gives out the address of an interface that NCCL chose. If that is "
+            "a bridge, on another network or behind a firewall, the others cannot connect.",
+        .apis = RULE_API(API_VERBS),
+        .calls = "connect",
+        .codes = {EHOSTUNREACH, ENETUNREACH, ETIMEDOUT, ECONNABORTED},
+        .explain = explain_unreachable,
     },
     {
         .id = "peer-lost",

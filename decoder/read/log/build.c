@@ -6,6 +6,7 @@
 #include "decoder/model/log_facts.h"
 #include "decoder/model/names.h"
 #include "decoder/model/nccl_index.h"
+#include "decoder/read/log/clue.h"
 #include "decoder/read/log/merge.h"
 #include "decoder/read/log/warning.h"
 #include "include/facts.h"
@@ -24,6 +25,7 @@ struct builder {
     struct module *nccl;
     struct event *exception; /* the application's report of NCCL's error, or NULL */
     bool exception_placed;
+    bool library_raised;            /* later exceptions only pass that one on */
     const struct event *unreported; /* a failed call that no NCCL call has failed for yet */
     int64_t unreported_result;
 };
@@ -278,18 +280,33 @@ static bool repeats_failure(const struct builder *builder, const struct event *e
     return false;
 }
 
+/* cuBLAS and cuDNN fail for any error beneath them, so one that has a code says more. */
+static bool has_coded_error(const struct voice *voice)
+{
+    for (size_t i = 0; i < voice->events.count; i++) {
+        const struct event *event = voice->events.items[i];
+        enum api_library library = event->clue.library;
+        if ((library == API_DRIVER || library == API_RUNTIME || library == API_HIP) &&
+            event->clue.code != CODE_UNKNOWN && !was_survived(voice, event))
+            return true;
+    }
+    return false;
+}
+
 static void add_error(struct builder *builder, const struct event *error)
 {
     struct process *process = builder->process;
     bool survived = was_survived(builder->voice, error);
-    if (error->raised && !survived) {
+    if (error->raised && !survived && (error->clue.library || !builder->library_raised)) {
+        builder->library_raised |= clue_is_uncoded(&error->clue);
         process_set_fact(process, LOG_EXCEPTION, error->message);
         process->last_python = copy_stack(builder, &error->stack, NULL);
         process->exit_began_ns = error->first;
     }
     bool is_told = builder->exception && error->clue.library == API_NCCL &&
                    error->clue.code == builder->exception->clue.code;
-    if (!error->clue.library || is_told || repeats_failure(builder, error))
+    if (!error->clue.library || is_told || repeats_failure(builder, error) ||
+        (clue_is_uncoded(&error->clue) && has_coded_error(builder->voice)))
         return;
     struct stack *stack = NULL;
     if (error->beneath_caller && !error->beneath.library)

@@ -1,6 +1,7 @@
 #include "decoder/read/log/clue.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "decoder/base/text.h"
 #include "decoder/model/names.h"
@@ -30,6 +31,12 @@ static const struct {
     {"Memory access fault by GPU", {API_HIP, 700, NULL}},
     {"Failed to initialize NVML: Unknown Error", {API_NVML, 999, "nvmlInit"}},
     {"Failed to initialize NVML: Driver/library version mismatch", {API_NVML, 18, "nvmlInit"}},
+    {"all CUDA-capable devices are busy or unavailable", {API_RUNTIME, 46, NULL}},
+    {"has no device code compatible with", {API_RUNTIME, CODE_UNKNOWN, NULL}},
+    {"Loaded runtime CuDNN library", {API_RUNTIME, CODE_UNKNOWN, "cudnnCreate"}},
+    {"not create cudnn handle", {API_RUNTIME, CODE_UNKNOWN, "cudnnCreate"}},
+    {"ailed to create cublas handle", {API_RUNTIME, CODE_UNKNOWN, "cublasCreate"}},
+    {"rocBLAS error: ", {API_HIP, CODE_UNKNOWN, NULL}},
     {"pidfd_getfd: Operation not permitted", {API_VERBS, 1, "pidfd_getfd"}},
 };
 
@@ -55,7 +62,8 @@ static bool is_set_off(const char *text, const char *words)
 int64_t clue_code_in(enum api_library library, const char *text)
 {
     int64_t found = CODE_UNKNOWN;
-    size_t longest = WORDS_MIN;
+    const char *first = NULL;
+    size_t longest = 0;
     for (size_t i = 0; i < names_status_count; i++) {
         const struct names_status *status = &names_statuses[i];
         if (status->library != library || status->code <= 0)
@@ -63,8 +71,11 @@ int64_t clue_code_in(enum api_library library, const char *text)
         const char *words = library == API_NCCL && (size_t)status->code < COUNT_OF(nccl_words)
                                 ? nccl_words[status->code]
                                 : names_strings + status->text;
-        const char *at = strlen(words) > longest ? strstr(text, words) : NULL;
-        if (at && is_set_off(text, at)) {
+        const char *at = strlen(words) > WORDS_MIN ? strstr(text, words) : NULL;
+        /* A second error on a line is an aside, such as a stale errno. */
+        if (at && is_set_off(text, at) &&
+            (!first || at < first || (at == first && strlen(words) > longest))) {
+            first = at;
             longest = strlen(words);
             found = status->code;
         }
@@ -104,8 +115,7 @@ static bool read_code_name(const char *name, struct clue *clue)
                                : text_starts_with(name, "NVML_ERROR_") ? API_NVML
                                                                        : clue_library_of(name);
     int64_t code;
-    if (library == API_VERBS || !names_find_code(library, name, &code) || code == 0 ||
-        api_is_pending(library, API_POLLS, code))
+    if (library == API_VERBS || !names_find_code(library, name, &code) || code == 0)
         return false;
     *clue = (struct clue){library, code, NULL};
     return true;
@@ -138,7 +148,8 @@ static enum api_library library_in(const char *text, const char *function)
 {
     static const char *const nccl[] = {"NCCL error",     "NCCL Error",   "NCCL failure",
                                        "NCCL operation", "Failed, NCCL", NULL};
-    static const char *const hip[] = {"HIP error", "HIP Error", "HIP failure", "[HIP]", NULL};
+    static const char *const hip[] = {"HIP error", "HIP Error",  "HIP failure",
+                                      "[HIP]",     "ROCm error", NULL};
     static const char *const driver[] = {"CUDA driver error", "[CUDA]", NULL};
     if (match_any(text, nccl))
         return API_NCCL;
@@ -154,21 +165,111 @@ static enum api_library library_in(const char *text, const char *function)
     return cuda && (strcasestr(cuda, "error") || strcasestr(cuda, "fail")) ? API_RUNTIME : 0;
 }
 
-struct clue clue_in_line(const char *text, char name[CLUE_NAME_SIZE])
+/* The driver's numbers have never changed. The runtime's did in CUDA 10.1, so they are not read. */
+static bool read_driver_number(const char *text, struct clue *clue)
 {
-    for (size_t i = 0; i < COUNT_OF(paraphrases); i++)
-        if (strstr(text, paraphrases[i].phrase))
-            return paraphrases[i].clue;
+    struct match match;
+    if (!match_find(text, "CUDA driver error: %d", &match) &&
+        !match_find(text, "[%d] Call to cu", &match))
+        return false;
+    *clue = (struct clue){API_DRIVER, match.number[0], NULL};
+    return match.number[0] > 0 && names_code(API_DRIVER, match.number[0]);
+}
+
+/* UCX and libfabric: "ibv_create_cq(cqe=4096) failed: Cannot allocate memory". */
+static struct clue read_verbs_call(const char *text, char name[CLUE_NAME_SIZE])
+{
+    const char *call = strstr(text, "ibv_");
+    const char *reason = call ? strstr(call, " failed") : NULL;
+    if (!reason || !strstr(text, "ERROR"))
+        return (struct clue){0};
+    snprintf(name, CLUE_NAME_SIZE, "%.*s", SPAN(match_word(call)));
+    return (struct clue){API_VERBS, clue_code_in(API_VERBS, reason), name};
+}
+
+/* "when calling `cublasSgemm( handle, ...)`" */
+static const char *read_library_call(const char *text, char name[CLUE_NAME_SIZE])
+{
+    struct match match;
+    if (!match_find(text, "when calling ", &match) && !match_find(text, "expr=", &match))
+        return NULL;
+    struct span word = match_word(match.end + (*match.end == '`'));
+    snprintf(name, CLUE_NAME_SIZE, "%.*s", SPAN(word));
+    return word.length > 0 && word.start[word.length] == '(' ? name : NULL;
+}
+
+/* An error that has no code of CUDA's or HIP's: a maths library's, or one in unknown words. Healthy
+ * jobs log the libraries' statuses as they try algorithms, so those count only when given up at. */
+static struct clue read_uncoded(const char *text, bool raised, char name[CLUE_NAME_SIZE])
+{
+    static const char *const cuda_statuses[] = {"CUBLAS_STATUS_",
+                                                "CUDNN_STATUS_",
+                                                "CUSOLVER_STATUS_",
+                                                "CUSPARSE_STATUS_",
+                                                "CURAND_STATUS_",
+                                                "CUFFT_",
+                                                NULL};
+    static const char *const hip_statuses[] = {"HIPBLAS_STATUS_", "rocblas_status_", "miopenStatus",
+                                               NULL};
+    static const char *const cuda_leads[] = {
+        "CUDA error: ", "CUDA driver error: ", "cuda runtime error (", "CUDA failure ", NULL};
+    static const char *const hip_leads[] = {"HIP error: ", "ROCm error: ", NULL};
+    static const char *const giving_up[] = {"CUDA error: ", "ROCm error: ", "Check failed", NULL};
+    bool has_status = match_any(text, cuda_statuses) || match_any(text, hip_statuses);
+    if (!raised && !(has_status && match_any(text, giving_up) && !strcasestr(text, "warn")))
+        return (struct clue){0};
+    bool hip = match_any(text, hip_statuses) || match_any(text, hip_leads);
+    if (!hip && !has_status && !match_any(text, cuda_leads))
+        return (struct clue){0};
+    return (struct clue){hip ? API_HIP : API_RUNTIME, CODE_UNKNOWN, read_library_call(text, name)};
+}
+
+static struct clue read_coded(const char *text, char name[CLUE_NAME_SIZE])
+{
     struct clue clue = read_names(text, name);
     if (!clue.library) {
         enum api_library library = library_in(text, name);
-        int64_t code = library ? clue_code_in(library, text) : CODE_UNKNOWN;
+        clue = (struct clue){library, library ? clue_code_in(library, text) : CODE_UNKNOWN, NULL};
         bool is_cut_short = library == API_NCCL && strstr(text, "Error: NCCL error");
-        if ((code == CODE_UNKNOWN && !is_cut_short) || api_is_pending(library, API_POLLS, code))
+        if (clue.code == CODE_UNKNOWN && !is_cut_short && !read_driver_number(text, &clue))
             return (struct clue){0};
-        clue = (struct clue){library, code, NULL};
     }
     if (name[0] && clue_library_of(name) == clue.library)
         clue.function = name;
     return clue;
+}
+
+/* "Not ready" is a poll's ordinary answer. From any other call, or raised, it is a failure. */
+static bool answers_a_poll(const struct clue *clue, const char *text)
+{
+    return api_is_pending(clue->library, strcasestr(text, "query") ? API_POLLS : 0, clue->code);
+}
+
+struct clue clue_in_line(const char *text, bool raised, char name[CLUE_NAME_SIZE])
+{
+    for (size_t i = 0; i < COUNT_OF(paraphrases); i++)
+        if (strstr(text, paraphrases[i].phrase))
+            return paraphrases[i].clue;
+    struct clue clue = read_coded(text, name);
+    if (clue.library)
+        return !raised && answers_a_poll(&clue, text) ? (struct clue){0} : clue;
+    clue = read_verbs_call(text, name);
+    return clue.library ? clue : read_uncoded(text, raised, name);
+}
+
+bool clue_is_uncoded(const struct clue *clue)
+{
+    return clue->code == CODE_UNKNOWN && (clue->library == API_RUNTIME || clue->library == API_HIP);
+}
+
+bool clue_speaks_of_gpus(const char *text)
+{
+    static const char *const any_case[] = {"cuda", "cudnn", "blas",   "nccl",  "rccl",  "rocm",
+                                           "nvml", "nvrtc", "nvidia", "nvjit", "miopen"};
+    static const char *const exact[] = {"GPU", "gpu_", "HIP",           "HSA_", "DNN",
+                                        "UCX", "TRT",  " WARN Call to", NULL};
+    for (size_t i = 0; i < COUNT_OF(any_case); i++)
+        if (strcasestr(text, any_case[i]))
+            return true;
+    return match_any(text, exact);
 }

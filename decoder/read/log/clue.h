@@ -7,11 +7,16 @@
 enum {
     CLUE_NAME_SIZE = 80
 };
-struct clue clue_in_line(const char *text, char name[CLUE_NAME_SIZE]);
+struct clue clue_in_line(const char *text, bool raised, char name[CLUE_NAME_SIZE]);
 
-/* The code whose words are the longest found in `text`, or CODE_UNKNOWN. They must stand after a
+/* The code whose words come first in `text`, or CODE_UNKNOWN. They must stand after a
  * colon, a quote or the like: "invalid argument" is also plain English. */
 int64_t clue_code_in(enum api_library library, const char *text);
 
 /* The library that a function belongs to, going by its name. Any other is a system call. */
 enum api_library clue_library_of(const char *function);
+
+/* Whether it is a GPU error with no code of CUDA's or HIP's, such as cuBLAS's. */
+bool clue_is_uncoded(const struct clue *clue);
+
+bool clue_speaks_of_gpus(const char *text);

@@ -1,10 +1,12 @@
-/* What the loader, libibverbs, Open MPI and perftest print when a cluster is set up wrongly. */
+/* What the loader, libibverbs, Open MPI, perftest and NVIDIA's container hook print when a cluster
+ * is set up wrongly. */
 #include "decoder/model/log_facts.h"
 #include "decoder/read/log/hear.h"
 
 enum {
     LOADER_STATUS = 127,
     PERFTEST_STATUS = 1,
+    HOOK_STATUS = 1,
 };
 
 /* Only the first of a process's lines is kept: the rest follow from it. */
@@ -18,6 +20,7 @@ static const struct {
     {"Couldn't connect to ", PERFTEST_STATUS},
     {"Failed to create QP", PERFTEST_STATUS},
     {"Completion with error at ", PERFTEST_STATUS},
+    {"nvidia-container-cli: ", HOOK_STATUS},
     {"send() to socket failed: Connection refused", 0},
 };
 
@@ -37,12 +40,15 @@ bool hear_cluster(const struct line *line)
     }
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (!strstr(line->text, signs[i].words) ||
-            (strstr(signs[i].words, "connect to") && !is_from_perftest(line->text)))
+            (strstr(signs[i].words, "connect to") && !is_from_perftest(line->text)) ||
+            (strstr(signs[i].words, "container") && !strstr(line->text, " error: ")))
             continue;
         struct voice *voice = voice_of_label(line, &line->label);
         if (!voice || process_fact(voice->process, LOG_TOOL_ERROR))
             return true;
-        voice_set_fact(line->voices, voice, LOG_TOOL_ERROR, "%s", line->text);
+        /* The container's runtime wraps the hook's words in many of its own. */
+        const char *hook = strstr(line->text, "nvidia-container-cli: ");
+        voice_set_fact(line->voices, voice, LOG_TOOL_ERROR, "%s", hook ? hook : line->text);
         if (signs[i].status && !voice->ended) {
             voice->ended = line->position;
             voice->process->ending = ENDING_EXITED;

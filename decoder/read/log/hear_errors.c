@@ -85,10 +85,11 @@ static const char *find_exception(const char *text, bool in_traceback)
         char kind[FRAME_NAME_SIZE];
         copy_end(kind, sizeof kind, (struct span){name, (int)(at - name)});
         bool named = *name >= 'A' && *name <= 'Z' && strcmp(kind, "Error") != 0 &&
-                     (text_ends_with(kind, "Error") || text_ends_with(kind, "Exception"));
+                     (text_ends_with(kind, "Error") || text_ends_with(kind, "Exception") ||
+                      text_same(kind, "OutOfResources"));
         /* A traceback quotes source lines, such as "except KeyError:", which are none. */
         bool leads =
-            start == text || (start - text >= 2 && strchr("]:", start[-2]) && in_traceback);
+            start == text || (start - text >= 2 && strchr("]:|", start[-2]) && in_traceback);
         if (named && leads && (text_starts_with(at, ": ") || (in_traceback && !*at)))
             return start;
         if (!in_traceback)
@@ -101,6 +102,9 @@ static bool is_same_error(const struct event *event, const struct clue *clue, co
 {
     if (event->kind != EVENT_ERROR || event->clue.library != clue->library)
         return false;
+    if (clue_is_uncoded(clue) || clue_is_uncoded(&event->clue))
+        return event->clue.code == clue->code && (!clue->function == !event->clue.function) &&
+               (!clue->function || text_same(clue->function, event->clue.function));
     return clue->library ? event->clue.code == clue->code || event->clue.code == CODE_UNKNOWN
                          : strncmp(event->message, message, VOICE_TEXT_LIMIT) == 0;
 }
@@ -169,13 +173,23 @@ static void hear_progress(const struct line *line, struct voice *voice)
         voice_note_progress(&voice->progress, line->position);
 }
 
+static void hear_suspect(const struct line *line)
+{
+    static const char *const signs[] = {"error",  "Error",   "ERROR", "failed",
+                                        "Failed", "failure", NULL};
+    if (!line->voices->suspect[0] && match_any(line->text, signs) &&
+        clue_speaks_of_gpus(line->text))
+        voice_note_suspect(line);
+}
+
 bool hear_errors(const struct line *line)
 {
     /* These tell of another process's end, which has its own lines. */
     static const char *const launchers[] = {"ChildFailedError", "CalledProcessError",
                                             "ProcessRaisedException", "SignalException", NULL};
-    static const char *const trouble[] = {"rror",   "RROR",  "fail",      "Fail", "xception",
-                                          "what()", "fault", "GPUassert", NULL};
+    static const char *const trouble[] = {"rror",      "RROR",           "fail",  "Fail",
+                                          "xception",  "what()",         "fault", "GPUassert",
+                                          "CuDNN lib", "OutOfResources", NULL};
     struct voice *voice = voice_if_known(line);
     if ((voice && hear_last_error(line, voice)) || hear_traceback(line))
         return true;
@@ -185,8 +199,11 @@ bool hear_errors(const struct line *line)
         troubled ? find_exception(line->text, voice && voice->in_traceback) : NULL;
     /* Inside a traceback, other lines are quoted source. */
     bool is_source = !exception && voice && voice->in_traceback && !strstr(line->text, ": ");
-    struct clue clue = troubled && !is_source ? clue_in_line(line->text, name) : (struct clue){0};
+    struct clue clue = troubled && !is_source ? clue_in_line(line->text, exception != NULL, name)
+                                              : (struct clue){0};
     if (!exception && !clue.library) {
+        if (troubled && !is_source)
+            hear_suspect(line);
         hear_progress(line, voice);
         return false;
     }

@@ -103,6 +103,9 @@ static bool hear_scheduler(const struct line *line)
         label = line->label;
         label.local_rank = label_rank(match.number[0]);
         end_process(line, &label, signal_at(match.end));
+    } else if (match_find(line->text, "] exits with return code = %d", &match)) {
+        /* DeepSpeed prints the last rank's command, whichever rank it was that ended. */
+        end_process(line, &line->label, match.number[0]);
     } else {
         return killed;
     }

@@ -59,7 +59,8 @@ static const char *take_host(const char *text, struct label *label)
     struct match match;
     if (!match_start(after, ": ", &match) && !match_start(after, " | ", &match))
         return NULL;
-    if (strcspn(text, "0123456789-") >= (size_t)name.length)
+    if (strcspn(text, "0123456789-") >= (size_t)name.length ||
+        match_start(text, "nvidia-container-cli:", &match))
         return NULL;
     set_place(label, name);
     return match.end;

@@ -7,6 +7,7 @@
 #include "decoder/base/text.h"
 #include "decoder/model/log_facts.h"
 #include "decoder/read/log/build.h"
+#include "decoder/read/log/clue.h"
 #include "decoder/read/log/hear.h"
 #include "decoder/read/log/join.h"
 #include "decoder/read/log/lines.h"
@@ -18,7 +19,7 @@ static const char *const keyword_groups[KEYWORD_GROUPS][KEYWORDS_PER_GROUP] = {
     {"NCCL", "RCCL", "nccl=="},
     {"rror", "RROR", "rr P ", "ut P "}, /* the last two are CRI's parts of a line */
     {"fail", "Fail", "fault", "libtrace["},
-    {"xception", "xitcode", "Xid (", "xited on"},
+    {"xception", "xitcode", "Xid (", "xited on", "CuDNN lib", "OutOfResources"},
     {"Traceback", "\", line ", "(local_rank", "(UUID: ", "(core dumped)", "Unsupported mem"},
     {"Killed", "oom-kill", "oom_kill", "what():", "low on memory", "kernel ABI"},
     {"CUDA_VIS", "CUDA Version", "CUDA_ALLOC", "CUDA init", "CUDA out of", "HSA_ENABLE",
@@ -153,9 +154,9 @@ static struct processes build_processes(const struct logs *logs, struct map *not
     return processes;
 }
 
-static void note_what_is_missing(struct job *job, const struct processes *processes)
+static void note_what_is_missing(struct job *job, const struct processes *processes,
+                                 const char *suspect)
 {
-    static const char *const gpu_words[] = {"CUDA", "cuDNN", "HIP", "NCCL", "nccl", "NVML", NULL};
     bool has_version = false;
     bool has_error = false;
     for (size_t i = 0; i < processes->count; i++) {
@@ -164,12 +165,17 @@ static void note_what_is_missing(struct job *job, const struct processes *proces
             process_fact(process, FACT_NCCL_VERSION) || process_fact(process, FACT_RCCL_VERSION);
         has_error |= process->failures.count || process_fact(process, LOG_TIMEOUT_MS);
         const char *exception = process_fact(process, LOG_EXCEPTION);
-        has_error |= exception && match_any(exception, gpu_words);
+        has_error |= exception && clue_speaks_of_gpus(exception);
+        has_error |= quotes_a_tool(process) || process_fact(process, LOG_DEVICE_ASSERT);
         for (size_t n = 0; n < process->facts.count; n++)
             has_error |= text_starts_with(process->facts.items[n].key, LOG_XID_PREFIX);
     }
-    if (!has_error)
-        add_note(job, "The log shows no GPU error.");
+    if (!has_error && suspect[0])
+        add_note(job,
+                 arena_printf(&job->arena,
+                              "This line was not understood, and may be a GPU error: %s", suspect));
+    else if (!has_error)
+        add_note(job, "The log shows no GPU error that tracedump knows.");
     if (!has_version)
         add_note(job,
                  "The log has no NCCL version. If the job uses NCCL, run it with NCCL_DEBUG=INFO.");
@@ -194,7 +200,7 @@ static void add_to_job(struct logs *logs, struct job *job)
         add_note(job, "The log has more processes or distinct errors than are kept; the later ones "
                       "were left out.");
     if (!has_traces)
-        note_what_is_missing(job, &processes);
+        note_what_is_missing(job, &processes, logs->voices.suspect);
     struct join_counts counts = join_processes(job, processes.items, processes.count);
     if (has_traces && counts.added > 0)
         add_note(job, arena_printf(&job->arena, "Known only from the log: %zu of the processes.",

@@ -167,6 +167,12 @@ void voice_watch_after(struct voices *voices, struct event *event)
         voices->follow = LINES_WATCHED;
 }
 
+void voice_note_suspect(const struct line *line)
+{
+    if (!line->voices->suspect[0])
+        snprintf(line->voices->suspect, sizeof line->voices->suspect, "%s", line->text);
+}
+
 void voice_note_progress(struct progress *progress, int64_t position)
 {
     size_t last = COUNT_OF(progress->lines) - 1;

@@ -112,6 +112,7 @@ struct voices {
     unsigned open_tracebacks;
     int summary_rank, summary_local_rank; /* of the process that torchrun is describing */
     bool under_torchrun;
+    char suspect[VOICE_TEXT_LIMIT]; /* the first line that may be a GPU error in unknown words */
 };
 
 /* One clean line. Positions grow through all the logs, in the order given. */
@@ -141,6 +142,7 @@ void voice_add_frame(struct voices *voices, struct voice *voice, struct stack *s
                      struct span file, int64_t line, struct span function);
 /* Has the lines after an event read, for signs that the job carried on. */
 void voice_watch_after(struct voices *voices, struct event *event);
+void voice_note_suspect(const struct line *line);
 void voice_note_progress(struct progress *progress, int64_t position);
 /* Call at the end of each log. */
 void voice_mark_outlived(struct voices *voices);
