@@ -169,6 +169,25 @@ CASES = [
         "memlock-limit",
     ),
     case(
+        "nvshmem",
+        "ibrc.cpp:40: non-zero status: 101 ibv_modify_qp failed\n",
+        ("ibv_modify_qp", 101, None),
+        "verbs-no-route",
+    ),
+    case(
+        "tensorrt",
+        "[TRT] [E] 1: [pool.cpp::get::8] Error Code 1: Cuda Runtime (out of memory)\n",
+        (None, 2, None),
+        "out-of-memory",
+    ),
+    case(
+        "tensorflow-memory",
+        raised("errors_impl.ResourceExhaustedError: Graph execution error:")
+        + "OOM when allocating tensor with shape[8] on /device:GPU:0 by allocator GPU_0_bfc\n",
+        (None, 2, None),
+        "out-of-memory",
+    ),
+    case(
         "nvml-versions",
         "Failed to initialize NVML: Driver/library version mismatch\n",
         ("nvmlInit", 18, None),
@@ -281,6 +300,8 @@ def test_the_container_hook(tmp_path, prefix, words, fix):
         ("ImportError: libx.so: undefined symbol: __nvJitLinkAddData_12_4", "LD_LIBRARY_PATH"),
         ("RuntimeError: store->get('0') got error: Socket Timeout", "what that rank was doing"),
         ("triton.runtime.errors.OutOfResources: out of resource: shared memory", "num_stages"),
+        ("ResourceExhaustedError (see above for traceback): OOM when allocating tensor", "batch"),
+        ("RuntimeError: The server socket has failed to listen on any address.", "MASTER_PORT"),
         ("ray.exceptions.ActorDiedError: The actor died", "that worker's log"),
     ],
 )
@@ -305,3 +326,10 @@ def test_an_error_that_is_not_understood_is_quoted_and_not_denied(tmp_path):
     text = logs.text(tmp_path, log)
     assert "ERROR 77 from the GPU plan" in text
     assert "no GPU error" not in text
+
+
+def test_deepspeeds_line_does_not_hide_the_rank_that_failed(tmp_path):
+    log = raised("RuntimeError: CUDA error: misaligned address", "[rank1]: ")
+    log += "[ERROR] [launch.py:9] ['fit.py', '--local_rank=3'] exits with return code = -6\n"
+    cause = logs.only_cause(logs.verdict(tmp_path, log))
+    assert (logs.call_of(cause), cause["ranks"]) == ((None, 716, None), [1])

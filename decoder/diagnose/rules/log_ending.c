@@ -197,6 +197,12 @@ static const struct hint {
     {"out of resource: shared memory",
      "A Triton kernel needs more shared memory than this model of GPU has.",
      "Lower the kernel's block sizes or num_stages, or choose another kernel"},
+    {"OOM when allocating tensor", "TensorFlow ran out of memory on the tensor's device.",
+     "Use a smaller batch or model, and stop other processes on that device"},
+    {"server socket has failed to listen",
+     "The rendezvous port could not be opened, usually because another job holds it.",
+     "Stop what is left of an earlier run, or choose another port with --master-port or "
+     "MASTER_PORT"},
     {"ActorDiedError|RayActorError|WorkerCrashedError",
      "One of Ray's workers ended, and this process only learnt of that.",
      "Give tracedump that worker's log, from /tmp/ray/session_latest/logs, and its node's dmesg"},

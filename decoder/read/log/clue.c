@@ -21,6 +21,7 @@ static const struct {
     {"OutOfMemoryError: Out of memory allocating", {API_RUNTIME, 2, "cudaMalloc"}},
     {"RESOURCE_EXHAUSTED: Out of memory", {API_DRIVER, 2, NULL}},
     {"RESOURCE_EXHAUSTED: Failed to allocate", {API_DRIVER, 2, NULL}},
+    {"by allocator GPU_", {API_DRIVER, 2, NULL}},
     {"CUDA driver initialization failed", {API_RUNTIME, 3, "cudaGetDeviceCount"}},
     {"Found no NVIDIA driver on your system", {API_RUNTIME, 35, "cudaGetDeviceCount"}},
     {"The NVIDIA driver on your system is too old", {API_RUNTIME, 35, "cudaGetDeviceCount"}},
@@ -150,7 +151,7 @@ static enum api_library library_in(const char *text, const char *function)
                                        "NCCL operation", "Failed, NCCL", NULL};
     static const char *const hip[] = {"HIP error", "HIP Error",  "HIP failure",
                                       "[HIP]",     "ROCm error", NULL};
-    static const char *const driver[] = {"CUDA driver error", "[CUDA]", NULL};
+    static const char *const driver[] = {"CUDA driver error", "[CUDA]", ": Cuda Driver (", NULL};
     if (match_any(text, nccl))
         return API_NCCL;
     if (function[0])
@@ -160,6 +161,8 @@ static enum api_library library_in(const char *text, const char *function)
     if (match_any(text, driver))
         return API_DRIVER;
     if (strstr(text, "GPUassert: ")) /* a checking macro that many programs have copied */
+        return API_RUNTIME;
+    if (strstr(text, ": Cuda Runtime (")) /* TensorRT */
         return API_RUNTIME;
     const char *cuda = strcasestr(text, "cuda ");
     return cuda && (strcasestr(cuda, "error") || strcasestr(cuda, "fail")) ? API_RUNTIME : 0;
@@ -176,15 +179,20 @@ static bool read_driver_number(const char *text, struct clue *clue)
     return match.number[0] > 0 && names_code(API_DRIVER, match.number[0]);
 }
 
-/* UCX and libfabric: "ibv_create_cq(cqe=4096) failed: Cannot allocate memory". */
+/* UCX: "ibv_create_cq(cqe=4096) failed: Cannot allocate memory".
+ * NVSHMEM: "non-zero status: 101 ibv_modify_qp failed". */
 static struct clue read_verbs_call(const char *text, char name[CLUE_NAME_SIZE])
 {
     const char *call = strstr(text, "ibv_");
     const char *reason = call ? strstr(call, " failed") : NULL;
-    if (!reason || !strstr(text, "ERROR"))
+    struct match match;
+    bool numbered = reason && match_find(text, "non-zero status: %d ibv_", &match);
+    if (!reason || !(numbered || strstr(text, "ERROR")))
         return (struct clue){0};
     snprintf(name, CLUE_NAME_SIZE, "%.*s", SPAN(match_word(call)));
-    return (struct clue){API_VERBS, clue_code_in(API_VERBS, reason), name};
+    int64_t code =
+        numbered && match.number[0] > 0 ? match.number[0] : clue_code_in(API_VERBS, reason);
+    return (struct clue){API_VERBS, code, name};
 }
 
 /* "when calling `cublasSgemm( handle, ...)`" */
@@ -266,8 +274,8 @@ bool clue_speaks_of_gpus(const char *text)
 {
     static const char *const any_case[] = {"cuda", "cudnn", "blas",   "nccl",  "rccl",  "rocm",
                                            "nvml", "nvrtc", "nvidia", "nvjit", "miopen"};
-    static const char *const exact[] = {"GPU", "gpu_", "HIP",           "HSA_", "DNN",
-                                        "UCX", "TRT",  " WARN Call to", NULL};
+    static const char *const exact[] = {"GPU", "gpu_", "HIP", "HSA_",          "DNN",
+                                        "UCX", "ibv_", "TRT", " WARN Call to", NULL};
     for (size_t i = 0; i < COUNT_OF(any_case); i++)
         if (strcasestr(text, any_case[i]))
             return true;

@@ -90,7 +90,9 @@ static const char *find_exception(const char *text, bool in_traceback)
         /* A traceback quotes source lines, such as "except KeyError:", which are none. */
         bool leads =
             start == text || (start - text >= 2 && strchr("]:|", start[-2]) && in_traceback);
-        if (named && leads && (text_starts_with(at, ": ") || (in_traceback && !*at)))
+        if (named && leads &&
+            (text_starts_with(at, ": ") || text_starts_with(at, " (see above for traceback): ") ||
+             (in_traceback && !*at)))
             return start;
         if (!in_traceback)
             break;
@@ -187,9 +189,9 @@ bool hear_errors(const struct line *line)
     /* These tell of another process's end, which has its own lines. */
     static const char *const launchers[] = {"ChildFailedError", "CalledProcessError",
                                             "ProcessRaisedException", "SignalException", NULL};
-    static const char *const trouble[] = {"rror",      "RROR",           "fail",  "Fail",
-                                          "xception",  "what()",         "fault", "GPUassert",
-                                          "CuDNN lib", "OutOfResources", NULL};
+    static const char *const trouble[] = {"rror",      "RROR",           "fail",     "Fail",
+                                          "xception",  "what()",         "fault",    "GPUassert",
+                                          "CuDNN lib", "OutOfResources", "OOM when", NULL};
     struct voice *voice = voice_if_known(line);
     if ((voice && hear_last_error(line, voice)) || hear_traceback(line))
         return true;

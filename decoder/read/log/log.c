@@ -19,7 +19,7 @@ static const char *const keyword_groups[KEYWORD_GROUPS][KEYWORDS_PER_GROUP] = {
     {"NCCL", "RCCL", "nccl=="},
     {"rror", "RROR", "rr P ", "ut P "}, /* the last two are CRI's parts of a line */
     {"fail", "Fail", "fault", "libtrace["},
-    {"xception", "xitcode", "Xid (", "xited on", "CuDNN lib", "OutOfResources"},
+    {"xception", "xitcode", "Xid (", "xited on", "CuDNN lib", "OutOfResources", "OOM when"},
     {"Traceback", "\", line ", "(local_rank", "(UUID: ", "(core dumped)", "Unsupported mem"},
     {"Killed", "oom-kill", "oom_kill", "what():", "low on memory", "kernel ABI"},
     {"CUDA_VIS", "CUDA Version", "CUDA_ALLOC", "CUDA init", "CUDA out of", "HSA_ENABLE",
@@ -165,7 +165,7 @@ static void note_what_is_missing(struct job *job, const struct processes *proces
             process_fact(process, FACT_NCCL_VERSION) || process_fact(process, FACT_RCCL_VERSION);
         has_error |= process->failures.count || process_fact(process, LOG_TIMEOUT_MS);
         const char *exception = process_fact(process, LOG_EXCEPTION);
-        has_error |= exception && clue_speaks_of_gpus(exception);
+        has_error |= exception && (clue_speaks_of_gpus(exception) || strstr(exception, "OOM when"));
         has_error |= quotes_a_tool(process) || process_fact(process, LOG_DEVICE_ASSERT);
         for (size_t n = 0; n < process->facts.count; n++)
             has_error |= text_starts_with(process->facts.items[n].key, LOG_XID_PREFIX);
