@@ -33,20 +33,36 @@ struct table {
     bool whole;
 };
 
-/* Leaves out template arguments, which can fill a screen. */
+/* The length of the brackets that open at `name`, with all that they hold. */
+static size_t bracket_length(const char *name)
+{
+    char open = *name;
+    char close = open == '<' ? '>' : ')';
+    size_t length = 0;
+    for (unsigned depth = 0; name[length];) {
+        depth += name[length] == open;
+        if (name[length++] == close && --depth == 0)
+            break;
+    }
+    return length;
+}
+
+/* Leaves out template arguments, and the parameters in a lambda's name: they can fill a screen. */
 static void add_short_name(struct text *text, const char *name)
 {
     if (strstr(name, "operator<") || strstr(name, "operator>") || *name == '<') {
         text_add(text, name);
         return;
     }
-    for (unsigned depth = 0; *name; name++) {
-        if (*name == '<' && depth++ == 0)
-            text_add(text, "<…>");
-        else if (*name == '>' && depth > 0)
-            depth--;
-        else if (depth == 0)
-            text_add_char(text, *name);
+    while (*name) {
+        bool has_parameters =
+            *name == '(' && name[1] != ')' && !text_starts_with(name, "(anonymous namespace)");
+        if (*name == '<' || has_parameters) {
+            text_add(text, has_parameters ? "(…)" : "<…>");
+            name += bracket_length(name);
+        } else {
+            text_add_char(text, *name++);
+        }
     }
 }
 

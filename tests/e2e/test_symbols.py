@@ -150,3 +150,17 @@ def test_a_stripped_nccl_gets_its_line_from_the_index(job):
     call = run.cause()["call"]
     assert (call["function"], call["stack"][0]["function"]) == ("cudaMemPoolCreate", "commAlloc")
     assert call["source"] == run.nccl_warnings()[0].source == "init.cc:423"
+
+
+def test_a_lambda_is_named_briefly(job, tmp_path):
+    source = """
+    extern "C" int cuInit(unsigned);
+    namespace { template <typename T> int bind(T flags, void (*)(T)) {
+        return [](T given, const char *) { return cuInit(given); }(flags, "");
+    } }
+    int main() { return bind<int>(0, nullptr); }
+    """
+    program = build(tmp_path / "bin", "-O0", "-g0", source=source)
+    run = job.run([program], sim={"FAIL": "cuInit:100"})
+    assert "(anonymous namespace)::bind<…>(…)::{lambda(…)#1}::operator()" in run.text()
+    assert "{lambda(int, char const*)#1}" in run.text("--stacks")
