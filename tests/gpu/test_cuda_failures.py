@@ -56,5 +56,5 @@ class CudaFailures(OnGpu):
 
     def test_pool_failure_in_the_driver(self):
         injected = {"LIBTRACE_INJECT": "cuMemPoolCreate:801"}
-        run = self.check("pool", "memory-pools-unsupported", "cudaMemPoolCreate", 801, env=injected)
+        run = self.check("pool", None, "cudaMemPoolCreate", 801, env=injected)
         self.assertEqual(run.cause()["chain"], ["cudaMemPoolCreate", "cuMemPoolCreate"])

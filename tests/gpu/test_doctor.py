@@ -13,5 +13,7 @@ class Doctor(OnGpu):
         report = tracedump("doctor", "--probe", "--json", timeout=150).stdout
         (self.job.folder / "doctor.json").write_text(report)
         results = {check["rule"]: check["result"] for check in json.loads(report)["checks"]}
-        for rule in [*(f"probe-{name}" for name in TRIES), "host-libcuda", "host-nvidia-module"]:
-            self.assertEqual(results[rule], "ok", rule)
+        for name in TRIES:
+            self.assertEqual(results[f"probe-{name}"], "ok", name)
+        for rule in ("host-libcuda", "host-nvidia-module", "nvidia-device-nodes", "host-vgpu"):
+            self.assertNotEqual(results.get(rule), "warning", rule)

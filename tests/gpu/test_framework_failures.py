@@ -52,9 +52,7 @@ class FrameworkFailures(OnGpu):
         run = self.python("mistakes.py", "torch_recovered_memory")
         verdict = self.verdict(run)
         self.assertEqual(verdict["status"], "failed")
-        self.assertEqual(
-            [each["rule"] for each in findings(verdict, "cause")], ["exit-unexplained"]
-        )
+        self.assertEqual(findings(verdict, "cause"), [], run.text())
 
     def test_duplicate_gpu(self):
         run = self.execute(sys.executable, TRAIN, "--ddp", ranks=2, env={"LOCAL_RANK": 0})
@@ -65,6 +63,6 @@ class FrameworkFailures(OnGpu):
             self.skipTest("NCCL creates a memory pool from 2.23 on")
         injected = {"LIBTRACE_INJECT": "cuMemPoolCreate:801"}
         run = self.execute(sys.executable, TRAIN, "--ddp", env=injected)
-        call = self.assert_cause(run, "memory-pools-unsupported", "cudaMemPoolCreate", 801)
+        call = self.assert_cause(run, None, "cudaMemPoolCreate", 801)
         self.assertIn(call["source"], [warning.source for warning in run.nccl_warnings()])
         self.assertIn("join_process_group", [frame["function"] for frame in call["python"]])

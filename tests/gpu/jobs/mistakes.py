@@ -43,7 +43,8 @@ def torch_capture():
 
     values = torch.ones(4, device="cuda")
     with torch.cuda.graph(torch.cuda.CUDAGraph()):
-        values.sum().item()
+        values.sin_()
+        torch.cuda.current_stream().synchronize()
 
 
 def torch_fork():
