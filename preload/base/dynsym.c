@@ -2,18 +2,35 @@
 
 #include <string.h>
 
+#include "preload/base/names.h"
+
 enum {
     VERSION_HIDDEN = 0x8000
 };
+
+static uintptr_t distance(uintptr_t address, const void *place)
+{
+    return address > (uintptr_t)place ? address - (uintptr_t)place : (uintptr_t)place - address;
+}
+
+/*
+ * The loader relocates some entries in place, and none where the section is read-only. Either way
+ * the table lies near the entry. Its size says nothing: under gVisor and on old kernels the vDSO is
+ * linked at the top of memory.
+ */
+static const void *pointed_to(const ElfW(Dyn) * entry, uintptr_t bias)
+{
+    uintptr_t address = entry->d_un.d_ptr;
+    bool is_relocated = distance(address, entry) < distance(address + bias, entry);
+    return (const void *)(is_relocated ? address : address + bias);
+}
 
 void dynsym_open(struct dynsym *table, uintptr_t bias, const ElfW(Dyn) * dynamic)
 {
     *table = (struct dynsym){.bias = bias, .soname = ""};
     const ElfW(Dyn) *soname = NULL;
     for (; dynamic && dynamic->d_tag != DT_NULL; dynamic++) {
-        /* The loader relocates some entries in place, and none where the section is read-only. */
-        uintptr_t address = dynamic->d_un.d_ptr;
-        const void *place = (const void *)(address < bias ? address + bias : address);
+        const void *place = pointed_to(dynamic, bias);
         switch (dynamic->d_tag) {
         case DT_SYMTAB:
             table->symbols = place;
@@ -72,11 +89,11 @@ const char *dynsym_version(const struct dynsym *table, const ElfW(Sym) * symbol)
 static bool matches(const struct dynsym *table, const ElfW(Sym) * symbol, const char *name,
                     const char *version)
 {
-    if (symbol->st_shndx == SHN_UNDEF || strcmp(dynsym_name(table, symbol), name) != 0)
+    if (symbol->st_shndx == SHN_UNDEF || !name_is(dynsym_name(table, symbol), name))
         return false;
     const char *defined = dynsym_version(table, symbol);
     if (version && *defined)
-        return strcmp(defined, version) == 0;
+        return name_is(defined, version);
     return !(version_word(table, symbol) & VERSION_HIDDEN);
 }
 
@@ -163,8 +180,7 @@ const ElfW(Sym) * dynsym_at(const struct dynsym *table, const void *address, con
         if (table->bias + symbol->st_value != (uintptr_t)address || symbol->st_shndx == SHN_UNDEF)
             continue;
         const char *name = dynsym_name(table, symbol);
-        if (strncmp(name, prefix, strlen(prefix)) == 0 &&
-            (!best || strlen(name) < strlen(dynsym_name(table, best))))
+        if (name_after(name, prefix) && (!best || strlen(name) < strlen(dynsym_name(table, best))))
             best = symbol;
     }
     return best;

@@ -1,4 +1,4 @@
-"""The release on glibc 2.17, on aarch64 under qemu-user, with 64K pages, and on musl."""
+"""The release on glibc 2.17, under gVisor, on aarch64 under qemu-user, and on musl."""
 
 import json
 import re
@@ -23,6 +23,7 @@ Machine = namedtuple("Machine", "architecture glibc page_size cpu allocations")
 SIGNS_RETURN_ADDRESSES = "max,pauth-impdef=on"
 MACHINES = {
     "x86_64-2.17": Machine("x86_64", old_glibc("x86_64"), 4096, None, 30000),
+    "x86_64-gvisor": Machine("x86_64", None, 4096, None, 30000),
     "aarch64-2.17": Machine("aarch64", old_glibc("aarch64"), 4096, "neoverse-n1", 30000),
     "aarch64-signed": Machine("aarch64", ARM_DEBIAN, 4096, SIGNS_RETURN_ADDRESSES, 30000),
     "aarch64-64k": Machine("aarch64", ARM_DEBIAN, 65536, "neoverse-n1", 1000),
@@ -60,6 +61,17 @@ def run_on(machine, program, *arguments, traces=None, folder):
         settings = [word for name, value in env.items() for word in ("-E", f"{name}={value}")]
         root = loader_for_64k_pages(folder) if page_size == 65536 else glibc
         start = ["qemu-aarch64", "-L", root, "-p", page_size, "-cpu", cpu, *settings]
+    elif machine.endswith("gvisor"):
+        env["LD_LIBRARY_PATH"] = program.parent
+        start = [
+            "runsc",
+            f"--root={folder}/state",
+            "--network=none",
+            "--ignore-cgroups",
+            "--rootless",
+        ]
+        start += ["do", "--force-overlay=false", "env"]
+        start += [f"{name}={value}" for name, value in env.items()]
     else:
         runtime = packages.fetch("gcc-runtime") / "lib"
         env["LD_LIBRARY_PATH"] = f"{program.parent}:{runtime}"
