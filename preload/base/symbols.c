@@ -1,6 +1,6 @@
 #include "preload/base/symbols.h"
 
-#include <string.h>
+#include "preload/base/names.h"
 
 /* Weak, so that the library does not name the loader as a dependency. */
 #pragma weak _r_debug
@@ -38,15 +38,15 @@ void *symbols_next(const char *name)
     const struct link_map *shim = _r_debug.r_map;
     while (shim && shim->l_ld != _DYNAMIC)
         shim = shim->l_next;
-    bool wants_libdl = strncmp(name, "dl", 2) == 0;
+    bool wants_libdl = name_after(name, "dl");
     /* The second round is for a libc that was preloaded before the shim. */
     for (int round = 0; round < 2; round++) {
         const struct link_map *map = round == 0 && shim ? shim->l_next : _r_debug.r_map;
         for (; map; map = map->l_next) {
             struct dynsym table;
             dynsym_open(&table, map->l_addr, map->l_ld);
-            bool is_libc = strncmp(table.soname, "libc.so", strlen("libc.so")) == 0;
-            bool is_libdl = strncmp(table.soname, "libdl.so", strlen("libdl.so")) == 0;
+            bool is_libc = name_after(table.soname, "libc.so");
+            bool is_libdl = name_after(table.soname, "libdl.so");
             void *address = round == 0 || is_libc || is_libdl
                                 ? dynsym_address(&table, dynsym_find(&table, name, NULL))
                                 : NULL;
@@ -81,7 +81,7 @@ bool symbols_shim_is_second(void)
         struct dynsym table;
         dynsym_open(&table, map->l_addr, map->l_ld);
         /* Other libraries have had this name. */
-        if (strcmp(table.soname, "libtrace.so") == 0 && dynsym_find(&table, "cuInit", "LIBTRACE"))
+        if (name_is(table.soname, "libtrace.so") && dynsym_find(&table, "cuInit", "LIBTRACE"))
             return true;
     }
     return false;

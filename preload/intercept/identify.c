@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "preload/base/modules.h"
+#include "preload/base/names.h"
 
 /* A function that the tables lack is traced only if it comes from a library with the landmark. */
 static const struct family {
@@ -17,15 +18,10 @@ static const struct family {
     {"nvml", "nvmlInit_v2", API_NVML, API_RESULT_RAW},
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static const struct family *family_of(const char *name)
 {
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
-        const char *rest = starts_with(name, family->prefix) ? name + strlen(family->prefix) : "";
+        const char *rest = name_after(name, family->prefix) ?: "";
         if (*rest >= 'A' && *rest <= 'Z')
             return family;
     }
@@ -34,8 +30,8 @@ static const struct family *family_of(const char *name)
 
 bool identify_may_be_gpu_name(const char *name)
 {
-    return family_of(name) || starts_with(name, "ibv_") || starts_with(name, "__cuda") ||
-           starts_with(name, "__hip");
+    return family_of(name) || name_after(name, "ibv_") || name_after(name, "__cuda") ||
+           name_after(name, "__hip");
 }
 
 static const struct function *unknown_function(const char *name)
@@ -47,8 +43,8 @@ static const struct function *unknown_function(const char *name)
 /* The runtime versions its symbols by its own name. */
 static unsigned runtime_major(const char *version)
 {
-    static const char prefix[] = "libcudart.so.";
-    return starts_with(version, prefix) ? (unsigned)strtoul(version + strlen(prefix), NULL, 10) : 0;
+    const char *major = name_after(version, "libcudart.so.");
+    return major ? (unsigned)strtoul(major, NULL, 10) : 0;
 }
 
 static bool is_exported_version(const char *version)

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <string.h>
 
 #include "preload/base/config.h"
+#include "preload/base/names.h"
 #include "preload/base/symbols.h"
 #include "preload/intercept/identify.h"
 
@@ -86,7 +86,7 @@ static void *dlvsym_of_hook(void *handle, const char *name, const char *version)
 {
     if (!next_dlvsym()(handle, name, version))
         return NULL;
-    return strcmp(name, "dlsym") == 0 ? (void *)dlsym : (void *)dlvsym;
+    return name_is(name, "dlsym") ? (void *)dlsym : (void *)dlvsym;
 }
 
 static bool next_is_ours(const void *caller, const char *name)
@@ -118,7 +118,7 @@ void *lookup_route_dlvsym(void *handle, const char *name, const char *hooked, co
     (void)hooked;
     if (!name)
         return next_dlvsym();
-    bool is_hook = handle == RTLD_NEXT && (!strcmp(name, "dlsym") || !strcmp(name, "dlvsym"));
+    bool is_hook = handle == RTLD_NEXT && (name_is(name, "dlsym") || name_is(name, "dlvsym"));
     if (!(is_hook || identify_may_be_gpu_name(name)) ||
         (handle == RTLD_NEXT && !next_is_ours(caller, name)))
         return next_dlvsym();

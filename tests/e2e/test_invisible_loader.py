@@ -12,6 +12,20 @@ from rig.paths import LIBTRACE, SIM
 # Or the loader would find the simulated runtimes first.
 BY_ORIGIN = {"LD_LIBRARY_PATH": None}
 
+SANITIZED = """\
+#include <nccl.h>
+int main(void) {
+    ncclComm_t comm;
+    void *memory;
+    if (ncclCommInitAll(&comm, 1, NULL) || cudaMalloc(&memory, 64))
+        return 2;
+    for (int i = 0; i < 100000; i++)
+        cudaMemsetAsync(memory, i, 64, NULL);
+    ncclCommDestroy(comm);
+    return cudaMalloc(&memory, 1ull << 50) != cudaSuccess;
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def loader(module_job):
@@ -178,6 +192,22 @@ def test_another_allocator(job, allocator, place):
     assert run.calls("--function", "ncclAllReduce")
 
 
+@pytest.mark.parametrize(
+    "flags", ["address", "address -static-libasan", "thread", "leak", "undefined"]
+)
+def test_a_job_built_with_a_sanitizer(job, flags):
+    """Some hook libc's string functions, and find the real ones with dlsym."""
+    program = job.compile(SANITIZED, *f"-fsanitize={flags}".split(), nccl="2.25.1", cuda=12)
+    # Untraced, it must come before the simulator's preload.
+    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+    first = [runtime] if flags == "address" else []
+    leaks = {"LSAN_OPTIONS": "detect_leaks=0"}
+    run = same_when_traced(job, [program], after=first, nccl="2.25.1", env=leaks)
+    assert run.codes == [1], run.output
+    call = run.cause()["call"]
+    assert (call["function"], call["code"], call["stack"][0]["line"]) == ("cudaMalloc", 2, 10)
+
+
 def test_calls_from_the_constructor_and_destructor_of_a_dependency(job):
     plugin = mocks.plugin(mocks.library(job.folder, "libdriver.so"), "-DCALLS_WHILE_LOADING")
     program = job.compile("int plugin_runtime(void); int main() { plugin_runtime(); }", plugin)
@@ -205,7 +235,7 @@ def test_the_shim_exports_only_gpu_functions_and_its_libc_hooks():
     listing = subprocess.check_output(["nm", "-D", "--defined-only", LIBTRACE], text=True)
     names = {name for name in re.findall(r" [^A] (\w+)", listing)}
     others = {name for name in names if not re.match(r"_*(cu|nccl|nvml|hip|ibv_)", name)}
-    hooks = "dlsym dlvsym dladdr dladdr1 dlclose _exit _Exit fexecve"
+    hooks = "dlsym dlvsym dladdr dladdr1 dlclose _exit _Exit fexecve __asan_default_options"
     execs = "execl execle execlp execv execve execvp execvpe"
     assert others == {*hooks.split(), *execs.split()}
 
