@@ -7,7 +7,7 @@
 /* After those, which it needs. */
 #include <cmocka.h>
 
-/* The frames here are those of x86-64, where the unit tests run. */
+/* The frames here are those of optimised x86-64 code, which is what the unit tests are. */
 static struct unwound_stack result;
 
 /* Whether the caller's frame pointer is among the words that decide its stack. */
@@ -27,8 +27,7 @@ static void a_frame_of_varying_size_is_checked(void **state)
 }
 
 /* Each new value that the register took would cost a full unwind. */
-__attribute__((optimize("omit-frame-pointer"))) static void
-a_register_that_only_points_into_the_frame_is_not(void **state)
+static void a_register_that_only_points_into_the_frame_is_not(void **state)
 {
     void *inside[4] = {state};
     register void *value __asm__("rbp") = inside;
