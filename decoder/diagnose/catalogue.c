@@ -28,6 +28,7 @@
     X(fault) \
     X(memory) \
     X(capture) \
+    X(nccl_setup) \
     X(nccl) \
     X(libraries) \
     X(placement) \

@@ -159,6 +159,14 @@ struct placed {
     size_t order;
 };
 
+/* A log's NCCL error with no call beneath it, no message and no line: another rank may say more. */
+static bool is_bare(const struct finding *finding)
+{
+    const struct call *call = finding->call;
+    return call && call_library(call) == API_NCCL && !call->message && !call->site->stack &&
+           finding->processes.count && finding->processes.items[0]->origin == ORIGIN_LOG;
+}
+
 /* By class; then the sure before the doubtful, calls before the rest, and the earliest first. */
 static int by_importance(const void *left, const void *right)
 {
@@ -168,6 +176,8 @@ static int by_importance(const void *left, const void *right)
     const struct finding *other = b->finding;
     if (one->class != other->class)
         return one->class < other->class ? -1 : 1;
+    if (is_bare(one) != is_bare(other))
+        return is_bare(one) ? 1 : -1;
     bool doubtful = one->confidence == CONFIDENCE_POSSIBLE;
     if (one->class == CLASS_CAUSE && doubtful != (other->confidence == CONFIDENCE_POSSIBLE))
         return doubtful ? 1 : -1;

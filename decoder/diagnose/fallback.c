@@ -22,7 +22,7 @@ void fallback_explain(struct inquiry *inquiry)
         say_why(inquiry, CONFIDENCE_LIKELY, "%s No rule knows why this call failed%s.",
                 incident->reason, value > 0 ? ": the GPU reports the feature that it needs" : "");
         if (call_library(incident->call) == API_NCCL && incident->process->origin == ORIGIN_LOG &&
-            !needs_message(inquiry))
+            !needs_message(inquiry) && !incident->call->site->stack)
             say_fix(inquiry, NULL, NULL,
                     "Run with NCCL_DEBUG=INFO and give that log to tracedump, for NCCL's reason");
     }

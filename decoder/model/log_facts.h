@@ -18,6 +18,15 @@
 #define LOG_WORK_GROUP "log.work.group"
 #define LOG_WORK_ENQUEUED "log.work.enqueued"
 #define LOG_WORK_COMPLETED "log.work.completed"
+#define LOG_WATCHDOG_STUCK "log.watchdog_stuck" /* for how many seconds it did not answer */
+
+/* What the allocator said of the allocation that ended the process, in bytes. */
+#define LOG_MEMORY_ASKED "log.memory.asked"
+#define LOG_MEMORY_CAPACITY "log.memory.capacity"
+#define LOG_MEMORY_FREE "log.memory.free"
+#define LOG_MEMORY_ALLOWED "log.memory.allowed" /* a limit that the job set itself */
+#define LOG_MEMORY_HELD "log.memory.held"       /* by this process, or else by its allocator */
+#define LOG_MEMORY_IDLE "log.memory.idle"       /* reserved by the allocator, and not in use */
 
 /* The kernel's reports of GPU errors, by number: "log.xid.79" is the first such line. */
 #define LOG_XID_PREFIX "log.xid."

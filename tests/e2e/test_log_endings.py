@@ -51,3 +51,25 @@ def test_a_missing_driver_is_not_called_old(tmp_path):
 def test_a_checking_macro_that_does_not_say_error(tmp_path):
     log = "GPUassert: too many resources requested for launch kernel.cu 88\n"
     assert logs.only_cause(logs.verdict(tmp_path, log))["call"]["code"] == 701
+
+
+def destructor(words):
+    return f"[TRT] [E] 1: [stream.cpp::~Stream::20] Error Code 1: Cuda Runtime ({words})\n"
+
+
+@pytest.mark.parametrize("words", ["invalid argument", "context is destroyed"])
+def test_what_a_destructor_prints_is_quoted_and_not_blamed(tmp_path, words):
+    verdict = logs.verdict(tmp_path, destructor(words))
+    assert (verdict["status"], decoder.findings(verdict, "cause")) == ("unknown", [])
+    assert words in logs.text(tmp_path, destructor(words))
+
+
+@pytest.mark.parametrize(
+    ("log", "code"),
+    [
+        (destructor("an illegal memory access was encountered"), 700),
+        (destructor("invalid argument") + raised("RuntimeError: CUDA error: invalid argument"), 1),
+    ],
+)
+def test_a_destructor_does_not_hide_a_failure(tmp_path, log, code):
+    assert logs.call_of(logs.only_cause(logs.verdict(tmp_path, log))) == (None, code, None)

@@ -70,6 +70,19 @@ CASES = [
         "number-alone",
         raised("RuntimeError: CUDA driver error: 209"),
         (None, 209, None),
+        "hip-no-kernel-image",
+        spares="no-kernel-image",
+    ),
+    case(
+        "cudas-words-beside-rccl",
+        "RCCL version : 2.21.5\n" + raised("RuntimeError: CUDA error: invalid device function"),
+        (None, 98, None),
+        "hip-no-kernel-image",
+    ),
+    case(
+        "number-alone-on-nvidia",
+        "NCCL version 2.21.5+cuda12.4\n" + raised("RuntimeError: CUDA driver error: 209"),
+        (None, 209, None),
         "no-kernel-image",
         spares="hip-no-kernel-image",
     ),
@@ -302,6 +315,7 @@ def test_the_container_hook(tmp_path, prefix, words, fix):
         ("triton.runtime.errors.OutOfResources: out of resource: shared memory", "num_stages"),
         ("ResourceExhaustedError (see above for traceback): OOM when allocating tensor", "batch"),
         ("RuntimeError: The server socket has failed to listen on any address.", "MASTER_PORT"),
+        ("RuntimeError: Gloo connectFullMesh failed with [pair.cc:9]", "GLOO_SOCKET_IFNAME"),
         ("ray.exceptions.ActorDiedError: The actor died", "that worker's log"),
     ],
 )

@@ -83,6 +83,20 @@ static bool explain_unavailable(struct inquiry *inquiry)
 
 static bool explain_no_peer_access(struct inquiry *inquiry)
 {
+    bool unnamed = inquiry->call->site->function->unnamed;
+    if (!unnamed && !words_match("*EnablePeerAccess *IpcOpenMemHandle cuMemSetAccess",
+                                 call_name(inquiry->call)))
+        return false;
+    if (unnamed && inquiry->incident->in_nccl && call_library(inquiry->call) == API_DRIVER) {
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "Either two GPUs cannot reach each other's memory, or NCCL could not share host "
+                "memory through the cuMem calls, which gives the same error.");
+        say_fix(inquiry, NULL, "/dev/shm must be large enough instead",
+                "Set NCCL_CUMEM_HOST_ENABLE=0 on every rank");
+        say_fix(inquiry, NULL, "slower within a node", "Otherwise set NCCL_P2P_DISABLE=1");
+        say_check(inquiry, "a log with NCCL_DEBUG=INFO tells the two apart");
+        return true;
+    }
     if (call_gave(inquiry->call, GPU_TOO_MANY_PEERS))
         say_why(inquiry, CONFIDENCE_LIKELY, "Without NVSwitch a GPU can have only eight peers.");
     else
@@ -209,7 +223,6 @@ static const struct rule rules[] = {
         .description = "The caller assumed that they had. Many consumer cards, MIG instances and "
                        "virtual machines have none.",
         .apis = RULE_GPU,
-        .calls = "*EnablePeerAccess *IpcOpenMemHandle cuMemSetAccess",
         .codes = {GPU_PEER_ACCESS_UNSUPPORTED, GPU_TOO_MANY_PEERS},
         .explain = explain_no_peer_access,
     },

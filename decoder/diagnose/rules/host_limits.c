@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "decoder/analyse/calls.h"
 #include "decoder/diagnose/checks.h"
 
 #define GIB (1LL << 30)
@@ -139,6 +140,8 @@ static bool explain_shm(struct inquiry *inquiry)
     bool is_tight = free_bytes >= 0 && free_bytes < SHM_ENOUGH / 2;
     bool said_other = words_mention(message, "error: ") && !said_full &&
                       !words_mention(message, "error: Success|Error: failed to extend");
+    int64_t code = call_library(inquiry->call) == API_VERBS ? inquiry->call->code : 0;
+    said_other |= code > 0 && code != ENOSPC && code != ENOMEM && !said_full;
     if (!creating || said_other || (!said_full && free_bytes >= 0 && !is_tight))
         return false;
     say_why(inquiry, said_full || is_tight ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,

@@ -203,6 +203,11 @@ static const struct hint {
      "The rendezvous port could not be opened, usually because another job holds it.",
      "Stop what is left of an earlier run, or choose another port with --master-port or "
      "MASTER_PORT"},
+    {"Gloo connectFullMesh failed",
+     "The ranks could not connect to each other for Gloo, which uses the address that the host's "
+     "name resolves to. NCCL has no part in it.",
+     "Set GLOO_SOCKET_IFNAME, on every node, to the interface that joins them, and check that "
+     "every rank was alive"},
     {"ActorDiedError|RayActorError|WorkerCrashedError",
      "One of Ray's workers ended, and this process only learnt of that.",
      "Give tracedump that worker's log, from /tmp/ray/session_latest/logs, and its node's dmesg"},

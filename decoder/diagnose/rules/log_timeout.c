@@ -144,7 +144,8 @@ static bool disagree(const struct process *one, const struct process *other)
     const char *operation = process_fact(one, LOG_TIMEOUT_OPERATION);
     static const char transfers[] = "SEND RECV COALESCED ncclSend ncclRecv";
     const char *other_operation = process_fact(other, LOG_TIMEOUT_OPERATION);
-    if (words_match(transfers, operation) || words_match(transfers, other_operation))
+    if (!operation || !other_operation || words_match(transfers, operation) ||
+        words_match(transfers, other_operation))
         return false;
     return !text_same(operation, other_operation) ||
            (words_match("ALLREDUCE BROADCAST REDUCE *ALLGATHER_BASE *REDUCE_SCATTER_BASE",
@@ -193,6 +194,31 @@ static bool blame_silent(struct inquiry *inquiry, const struct standstill *stand
     return true;
 }
 
+/* The log may not give the job's size, but ranks have no gaps. */
+static void say_unheard(struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->analysis->job;
+    LIST(int) heard = {0};
+    LIST(int) unheard = {0};
+    for (size_t i = 0; i < job->processes.count; i++)
+        for (size_t n = 0; n < job->processes.items[i]->ranks.count; n++)
+            *LIST_ADD(inquiry->arena, &heard) = job->processes.items[i]->ranks.items[n];
+    if (heard.count == 0)
+        return;
+    heard.count = sort_unique(heard.items, heard.count);
+    size_t next = 0;
+    for (int rank = 0; next < heard.count && unheard.count < heard.count; rank++) {
+        if (heard.items[next] <= rank)
+            next++;
+        else
+            *LIST_ADD(inquiry->arena, &unheard) = rank;
+    }
+    /* With more gaps than ranks, this is one node's log, or one group's. */
+    if (unheard.count && next == heard.count)
+        say_evidence(inquiry, "the log has nothing from %s",
+                     words_ranks(inquiry->arena, unheard.items, unheard.count));
+}
+
 static void blame_nobody(struct inquiry *inquiry, const struct standstill *standstill)
 {
     for (size_t i = 0; i < standstill->parties.count; i++)
@@ -203,6 +229,7 @@ static void blame_nobody(struct inquiry *inquiry, const struct standstill *stand
             "never arrived, or %s.",
             standstill->sequence == 1 ? "no data can move at all, as this was the first collective"
                                       : "a link or a GPU stopped");
+    say_unheard(inquiry);
     if (standstill->sequence == 1)
         say_fix(inquiry, NULL, NULL,
                 "Test peer-to-peer copies and the network: tracedump doctor --probe");
@@ -297,6 +324,38 @@ static void survey_timeouts(struct inquiry *inquiry)
     map_free(&standstill.parties, NULL);
 }
 
+/* A timeout or a failure says more, and the watchdog often gets stuck in the abort after one. */
+static void survey_stuck_watchdog(struct inquiry *inquiry)
+{
+    struct analysis *analysis = inquiry->analysis;
+    int64_t seconds = FACTS_UNKNOWN;
+    for (size_t i = 0; i < analysis->processes.count; i++) {
+        const struct process *process = analysis->processes.items[i].process;
+        if (process->origin == ORIGIN_TRACE || timed_out(process) ||
+            analysis->processes.items[i].fatal)
+            return;
+        if (seconds == FACTS_UNKNOWN)
+            seconds = number(process, LOG_WATCHDOG_STUCK);
+    }
+    if (seconds <= 0 || seconds > INT32_MAX || another_went_first(analysis))
+        return;
+    say_new_finding(inquiry, CLASS_CAUSE);
+    say_summary(inquiry, "PyTorch's watchdog thread was itself stuck");
+    for (size_t i = 0; i < analysis->processes.count; i++)
+        if (process_fact(analysis->processes.items[i].process, LOG_WATCHDOG_STUCK))
+            say_process(inquiry, analysis->processes.items[i].process);
+    explain_ends(analysis, true);
+    inquiry->verdict->status = STATUS_HUNG;
+    inquiry->verdict->stuck_ns = seconds * 1000 * MILLISECOND_NS;
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "A CUDA or NCCL call that does not return, or a thread that holds Python's GIL, "
+            "blocked it. The ranks that report this may only be waiting for another.");
+    say_fix(inquiry, NULL, NULL,
+            "Run the job under `tracedump run`, which shows the call that each rank is in");
+    say_fix(inquiry, NULL, "a real hang lasts longer",
+            "If the job was only slow, raise TORCH_NCCL_HEARTBEAT_TIMEOUT_SEC");
+}
+
 static const struct rule rules[] = {
     {
         .id = "log-watchdog-timeout",
@@ -307,6 +366,13 @@ static const struct rule rules[] = {
             "the rule looks for one that had not issued the collective, that issued another, or "
             "that says nothing. A longer timeout helps only if that rank was merely slow.",
         .survey = survey_timeouts,
+    },
+    {
+        .id = "log-watchdog-stuck",
+        .title = "PyTorch's watchdog was itself stuck",
+        .description = "Its heartbeat monitor says so, and the log has no timeout or failure that "
+                       "says more. The line names no collective and no call.",
+        .survey = survey_stuck_watchdog,
     },
 };
 RULE_FAMILY(log_timeout, "Hangs in a log", rules);

@@ -265,6 +265,13 @@ static bool explain_multicast(struct inquiry *inquiry)
     if (call_error_is_sticky(inquiry->call) || call_gave(inquiry->call, GPU_OUT_OF_MEMORY) ||
         needs_say_attribute(inquiry, "multicast_supported") == 0)
         return false;
+    if (call_made_under(inquiry->call, "tryRegisterBuffer")) {
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "Multicast was set up, and then one of the application's own buffers could not be "
+                "registered for it.");
+        say_fix(inquiry, NULL, "slower reductions within a node", "Set NCCL_NVLS_ENABLE=0");
+        return true;
+    }
     bool binds = words_match("cuMulticastBind*", call_name(inquiry->call));
     say_why(inquiry, binds && inquiry->incident->in_nccl ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,
             "NVLink multicast is set up through Fabric Manager. It fails when that service is "

@@ -1,17 +1,52 @@
 /* Out of memory, and who holds it. */
 #include "decoder/analyse/holders.h"
 #include "decoder/diagnose/failure_rule.h"
+#include "decoder/model/log_facts.h"
 #include "include/gpu_name.h"
 
 enum {
     HOLDERS_SHOWN = 4,
     FRAMES_SHOWN = 3,
+    ROUNDING_BYTES = 256 << 20, /* more than an allocator adds to a request */
 };
 
 struct usage {
     uint64_t asked, held, capacity; /* 0 where unknown */
     const char *largest;            /* the library that holds most, or NULL */
+    /* Only an allocator's message gives these. */
+    bool is_reported;
+    uint64_t free, allowed, idle;
 };
+
+static uint64_t reported(const struct inquiry *inquiry, const char *key)
+{
+    int64_t bytes = facts_number(fact_of(inquiry, key));
+    return bytes > 0 ? (uint64_t)bytes : 0;
+}
+
+static struct usage say_reported_usage(struct inquiry *inquiry)
+{
+    struct arena *arena = inquiry->arena;
+    struct usage usage = {
+        .asked = reported(inquiry, LOG_MEMORY_ASKED),
+        .held = reported(inquiry, LOG_MEMORY_HELD),
+        .capacity = reported(inquiry, LOG_MEMORY_CAPACITY),
+        .is_reported = fact_of(inquiry, LOG_MEMORY_FREE) && fact_of(inquiry, LOG_MEMORY_HELD),
+        .free = reported(inquiry, LOG_MEMORY_FREE),
+        .allowed = reported(inquiry, LOG_MEMORY_ALLOWED),
+        .idle = reported(inquiry, LOG_MEMORY_IDLE),
+    };
+    if (!usage.capacity) {
+        int64_t capacity = facts_number(needs_gpu(inquiry, FACT_GPU_MEMORY));
+        usage.capacity = capacity > 0 ? (uint64_t)capacity : 0;
+        usage.is_reported = false;
+    }
+    if (usage.is_reported)
+        say_evidence(inquiry, "asked for %s, with %s free of %s; this process held %s",
+                     words_bytes(arena, usage.asked), words_bytes(arena, usage.free),
+                     words_bytes(arena, usage.capacity), words_bytes(arena, usage.held));
+    return usage;
+}
 
 static const char *place_of(struct arena *arena, const struct memory_holder *holder)
 {
@@ -34,6 +69,9 @@ static const char *place_of(struct arena *arena, const struct memory_holder *hol
 
 static struct usage say_usage(struct inquiry *inquiry)
 {
+    if (inquiry->process->origin == ORIGIN_LOG && !inquiry->incident->in_nccl &&
+        fact_of(inquiry, LOG_MEMORY_ASKED))
+        return say_reported_usage(inquiry);
     struct arena *arena = inquiry->arena;
     struct holdings holdings = {0};
     holders_find(arena, inquiry->process, &holdings);
@@ -65,6 +103,9 @@ static struct usage say_usage(struct inquiry *inquiry)
 /* Contexts, kernels and fragmentation take some, but not half of a GPU. */
 static bool is_held_elsewhere(const struct inquiry *inquiry, struct usage usage)
 {
+    if (usage.is_reported) /* a quarter is enough where the free memory is known */
+        return usage.held + usage.free + usage.capacity / 4 < usage.capacity &&
+               usage.held + usage.asked < usage.capacity;
     return inquiry->process->origin == ORIGIN_TRACE && usage.capacity &&
            usage.asked < usage.capacity && usage.held + usage.asked < usage.capacity / 2;
 }
@@ -125,6 +166,22 @@ static bool explain_nccl_starved(struct inquiry *inquiry)
     return true;
 }
 
+static void explain_with_room(struct inquiry *inquiry, struct usage usage)
+{
+    if (usage.allowed && usage.held + usage.asked + ROUNDING_BYTES > usage.allowed) {
+        say_why(inquiry, CONFIDENCE_LIKELY, "The GPU has room, but the job limited itself to %s.",
+                words_bytes(inquiry->arena, usage.allowed));
+        say_fix(inquiry, NULL, NULL, "Raise torch.cuda.set_per_process_memory_fraction");
+        fix_by_using_less(inquiry);
+        return;
+    }
+    say_why(inquiry, CONFIDENCE_POSSIBLE,
+            "The GPU had room for this request just afterwards. Another process may have held the "
+            "memory briefly, or the host's memory or a platform's limit ran out.");
+    say_fix(inquiry, NULL, NULL,
+            "Watch nvidia-smi and the host's memory while the job runs, and check any GPU quota");
+}
+
 static bool explain_out_of_memory(struct inquiry *inquiry)
 {
     struct usage usage = say_usage(inquiry);
@@ -132,16 +189,34 @@ static bool explain_out_of_memory(struct inquiry *inquiry)
         say_why(inquiry, CONFIDENCE_CERTAIN, "This one request is larger than the whole GPU.");
         say_fix(inquiry, NULL, NULL,
                 "Check the shape that this size comes from, or split the work");
+    } else if (usage.is_reported && usage.free > usage.asked + ROUNDING_BYTES) {
+        explain_with_room(inquiry, usage);
     } else if (is_held_elsewhere(inquiry, usage)) {
-        say_why(
-            inquiry, CONFIDENCE_POSSIBLE,
-            "This process's traced allocations fill less than half of the GPU, so something else "
-            "may hold the rest.");
+        if (usage.is_reported)
+            say_why(inquiry, CONFIDENCE_LIKELY,
+                    "Another process, or a library other than PyTorch, holds %s of the GPU.",
+                    words_bytes(inquiry->arena, usage.capacity - usage.free - usage.held));
+        else
+            say_why(inquiry, CONFIDENCE_POSSIBLE,
+                    "This process's traced allocations fill less than half of the GPU, so "
+                    "something else may hold the rest.");
         say_fix(
             inquiry, NULL, NULL,
             "Look in nvidia-smi for other processes on this GPU, such as ranks that all chose it");
+    } else if (usage.idle > usage.asked && usage.idle > usage.capacity / 10) {
+        say_why(
+            inquiry, CONFIDENCE_LIKELY,
+            "PyTorch holds %s that it is not using, but in no piece that this request can have.",
+            words_bytes(inquiry->arena, usage.idle));
+        if (!words_mention(needs_say_setting(inquiry, "PYTORCH_CUDA_ALLOC_CONF"), "segments:True"))
+            say_fix(inquiry, NULL, "needs PyTorch 2.1, and not every platform has it",
+                    "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+        fix_by_using_less(inquiry);
     } else {
-        say_why(inquiry, CONFIDENCE_LIKELY, "The GPU's memory is full.");
+        say_why(inquiry, CONFIDENCE_LIKELY, "%s",
+                usage.free > usage.capacity / 10
+                    ? "This one request is larger than what is left of the GPU's memory."
+                    : "The GPU's memory is full.");
         fix_by_using_less(inquiry);
         say_other_gpu(inquiry, NULL, "Use a GPU with more memory");
     }
@@ -233,9 +308,11 @@ static const struct rule rules[] = {
     {
         .id = "out-of-memory",
         .title = "The GPU is out of memory",
-        .description = "The finding shows the request, what each library held and from where, and "
-                       "the job's other processes on that GPU. A failed allocation that a retry "
-                       "cured is not blamed.",
+        .description =
+            "The finding shows the request, what each library held and from where, and "
+            "the job's other processes on that GPU. A failed allocation that a retry "
+            "cured is not blamed. In a log, PyTorch's own figures tell a request larger than the "
+            "GPU from memory that others hold, a limit that the job set, and fragmentation.",
         .apis = RULE_GPU,
         .codes = {GPU_OUT_OF_MEMORY},
         .explain = explain_out_of_memory,

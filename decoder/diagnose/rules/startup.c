@@ -34,6 +34,12 @@ static const struct call *successful_start(const struct process *process)
     return NULL;
 }
 
+/* A forked child's first CUDA call fails, so it never gets as far as NCCL's transports. */
+static bool is_deep_in_nccl(const struct inquiry *inquiry)
+{
+    return inquiry->incident->in_nccl && words_mention(inquiry->incident->source, "transport");
+}
+
 static bool explain_fork(struct inquiry *inquiry)
 {
     const struct process *parent = inquiry->incident->subject->parent;
@@ -46,7 +52,8 @@ static bool explain_fork(struct inquiry *inquiry)
                      call_name(start));
         *LIST_ADD(inquiry->arena, &inquiry->finding->related) = (struct related_call){
             .how = "in a child forked after", .process = parent, .call = start};
-    } else if (inquiry->process->parent_trace_id || inquiry->process->origin == ORIGIN_LOG) {
+    } else if (inquiry->process->parent_trace_id ||
+               (inquiry->process->origin == ORIGIN_LOG && !is_deep_in_nccl(inquiry))) {
         say_why(inquiry,
                 inquiry->process->parent_trace_id ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,
                 "CUDA gives this error in a process that was forked after its parent had started "

@@ -7,14 +7,16 @@
 #include "decoder/model/names.h"
 #include "decoder/model/nccl_index.h"
 #include "decoder/read/log/clue.h"
+#include "decoder/read/log/figures.h"
 #include "decoder/read/log/merge.h"
+#include "decoder/read/log/survival.h"
 #include "decoder/read/log/warning.h"
 #include "include/facts.h"
 #include "include/host_facts.h"
 
 enum {
     NOTES_MAX = 6,
-    OUT_OF_MEMORY = 2,
+    NCCL_IN_PROGRESS_RESULT = 7,
 };
 
 struct builder {
@@ -28,7 +30,16 @@ struct builder {
     bool library_raised;            /* later exceptions only pass that one on */
     const struct event *unreported; /* a failed call that no NCCL call has failed for yet */
     int64_t unreported_result;
+    bool in_doubt; /* nothing shows whether it outlived a warning */
 };
+
+bool build_has_failure(const struct process *process)
+{
+    for (size_t i = 0; i < process->failures.count; i++)
+        if (!process->failures.items[i].next_success_ns)
+            return true;
+    return false;
+}
 
 static void add_note(struct builder *builder, const char *note)
 {
@@ -189,6 +200,17 @@ static void add_warning(struct builder *builder, const struct event *event)
     bool mattered =
         warning.weight == WARNING_FAILURE ||
         (warning.weight == WARNING_UNKNOWN && (quoted || event->result != CODE_UNKNOWN));
+    if (!mattered && warning.weight == WARNING_UNKNOWN && !outlived &&
+        builder->voice->destroyed < event->last) {
+        /* After a failure, such warnings only pass it on. */
+        if (!build_has_failure(builder->process))
+            add_note(builder, arena_printf(builder->arena,
+                                           "The log does not show whether the job went on after "
+                                           "this warning: %s",
+                                           event->message));
+        builder->in_doubt = true;
+        return;
+    }
     if (!mattered || (outlived && !warning.call.library)) {
         take_advice(builder, event);
         return;
@@ -245,6 +267,25 @@ static void add_traced_call(struct builder *builder)
     builder->unreported = call;
 }
 
+/* Some of NCCL's errors have no warning. One that got as far as group.cc has failed the set-up;
+ * once that is complete, closing a communicator prints such lines too. */
+static void add_silent_failure(struct builder *builder, const struct event *event)
+{
+    const struct voice *voice = builder->voice;
+    if (builder->process->failures.count || voice->timed_out || event->outlived ||
+        voice->init_completed || event->result == NCCL_IN_PROGRESS_RESULT ||
+        (builder->exception && builder->exception->clue.code != event->result))
+        return;
+    /* The first frame is where the error began, and one that began in group.cc was handed to it. */
+    for (size_t i = 1; i < event->stack.frames.count; i++) {
+        if (text_ends_with(event->stack.frames.items[i].file, "group.cc") &&
+            !text_ends_with(event->stack.frames.items[0].file, "group.cc")) {
+            add_nccl_failure(builder, event, event->result, nccl_stack(builder, event, NULL), true);
+            return;
+        }
+    }
+}
+
 static void add_report(struct builder *builder)
 {
     const struct event *exception = builder->exception;
@@ -257,14 +298,6 @@ static void add_report(struct builder *builder)
     } else if (cause && builder->unreported_result != CODE_UNKNOWN) {
         add_nccl_failure(builder, cause, builder->unreported_result, NULL, false);
     }
-}
-
-static bool was_survived(const struct voice *voice, const struct event *error)
-{
-    /* XLA and TensorFlow log each allocation that fails, and then try a smaller one. */
-    bool retried = !error->raised && error->clue.code == OUT_OF_MEMORY &&
-                   error->clue.library == API_DRIVER && strstr(error->message, "ailed to alloc");
-    return retried || error->outlived || (!error->raised && voice->init_completed > error->last);
 }
 
 /* The tracer's own line on stderr, for one, repeats what NCCL warned of, and names the call. */
@@ -280,23 +313,33 @@ static bool repeats_failure(const struct builder *builder, const struct event *e
     return false;
 }
 
-/* cuBLAS and cuDNN fail for any error beneath them, so one that has a code says more. */
-static bool has_coded_error(const struct voice *voice)
+/* Programs that were ported to HIP still say "CUDA", so the rest of the log decides. */
+static enum api_library library_of(const struct builder *builder, const struct event *error)
 {
-    for (size_t i = 0; i < voice->events.count; i++) {
-        const struct event *event = voice->events.items[i];
-        enum api_library library = event->clue.library;
-        if ((library == API_DRIVER || library == API_RUNTIME || library == API_HIP) &&
-            event->clue.code != CODE_UNKNOWN && !was_survived(voice, event))
-            return true;
-    }
-    return false;
+    enum api_library library = error->clue.library;
+    if (error->clue.function)
+        return library;
+    if (warning_is_rccl(builder->voice))
+        return library == API_DRIVER || library == API_RUNTIME ? API_HIP : library;
+    bool is_nvidia = process_fact(builder->process, FACT_DRIVER_CUDA_VERSION) ||
+                     process_fact(builder->process, FACT_NCCL_CUDA_VERSION);
+    return is_nvidia && strstr(error->message, "CUDA driver error: ") ? API_DRIVER : library;
 }
 
 static void add_error(struct builder *builder, const struct event *error)
 {
     struct process *process = builder->process;
-    bool survived = was_survived(builder->voice, error);
+    bool survived = survival_is_shown(builder->voice, error);
+    if (survival_is_teardown(error)) {
+        add_note(builder, arena_printf(builder->arena,
+                                       "A destructor printed this and nothing raised it, as when "
+                                       "a context is destroyed before its objects: %s",
+                                       error->message));
+        builder->in_doubt = true;
+        return;
+    }
+    if (!survived && error->clue.code == CODE_OUT_OF_MEMORY)
+        figures_set_facts(process, error->message);
     if (error->raised && !survived && (error->clue.library || !builder->library_raised)) {
         builder->library_raised |= clue_is_uncoded(&error->clue);
         process_set_fact(process, LOG_EXCEPTION, error->message);
@@ -306,12 +349,14 @@ static void add_error(struct builder *builder, const struct event *error)
     bool is_told = builder->exception && error->clue.library == API_NCCL &&
                    error->clue.code == builder->exception->clue.code;
     if (!error->clue.library || is_told || repeats_failure(builder, error) ||
-        (clue_is_uncoded(&error->clue) && has_coded_error(builder->voice)))
+        (clue_is_uncoded(&error->clue) && survival_has_coded_error(builder->voice)))
         return;
     struct stack *stack = NULL;
     if (error->beneath_caller && !error->beneath.library)
         stack = nccl_stack(builder, &(struct event){0}, copy(builder, error->beneath_caller));
-    struct failure *failure = add_failure(builder, &error->clue, false, error, stack);
+    struct clue clue = error->clue;
+    clue.library = library_of(builder, error);
+    struct failure *failure = add_failure(builder, &clue, false, error, stack);
     failure->first.python = copy_stack(builder, &error->stack, NULL);
     failure->next_success_ns = survived ? error->last + 1 : 0;
 }
@@ -342,7 +387,7 @@ static void add_events(struct builder *builder)
     for (size_t i = 0; i < voice->events.count; i++) {
         const struct event *event = voice->events.items[i];
         if (event->kind == EVENT_ERROR && event->clue.library == API_NCCL &&
-            !was_survived(voice, event))
+            !survival_is_shown(voice, event))
             add_telling(builder, event);
     }
     for (size_t i = 0; i < voice->events.count; i++)
@@ -352,6 +397,9 @@ static void add_events(struct builder *builder)
         add_quoted_warning(builder);
     if (builder->exception)
         add_traced_call(builder);
+    for (size_t i = 0; i < voice->events.count; i++)
+        if (voice->events.items[i]->kind == EVENT_BACKTRACE)
+            add_silent_failure(builder, voice->events.items[i]);
     add_report(builder);
     for (size_t i = 0; i < voice->events.count; i++)
         if (voice->events.items[i]->kind == EVENT_ERROR)
@@ -362,7 +410,7 @@ static void set_ending(struct builder *builder)
 {
     const struct voice *voice = builder->voice;
     struct process *process = builder->process;
-    bool troubled = voice->timed_out != 0;
+    bool troubled = voice->timed_out || builder->in_doubt;
     int64_t previous = 0;
     for (size_t i = 0; i < process->failures.count; i++) {
         struct failure *failure = &process->failures.items[i];

@@ -168,10 +168,15 @@ static enum api_library library_in(const char *text, const char *function)
     return cuda && (strcasestr(cuda, "error") || strcasestr(cuda, "fail")) ? API_RUNTIME : 0;
 }
 
-/* The driver's numbers have never changed. The runtime's did in CUDA 10.1, so they are not read. */
+/* The driver's numbers have never changed. The runtime's did in CUDA 10.1, so they are not read.
+ * PyTorch's check gives a bare number on ROCm, where it still says "CUDA". */
 static bool read_driver_number(const char *text, struct clue *clue)
 {
     struct match match;
+    if (match_find(text, "RuntimeError: CUDA driver error: %d", &match) && !*match.end) {
+        *clue = (struct clue){API_HIP, match.number[0], NULL};
+        return match.number[0] > 0 && names_code(API_HIP, match.number[0]);
+    }
     if (!match_find(text, "CUDA driver error: %d", &match) &&
         !match_find(text, "[%d] Call to cu", &match))
         return false;

@@ -5,6 +5,7 @@
 #include "decoder/base/memory.h"
 #include "decoder/base/text.h"
 #include "decoder/read/log/clue.h"
+#include "decoder/read/log/figures.h"
 #include "decoder/read/log/hear.h"
 
 enum {
@@ -121,7 +122,12 @@ static struct event *add_error(const struct line *line, struct voice *voice,
             event = voice->events.items[i];
     if (!event && !(event = voice_add_event(line, voice, EVENT_ERROR, clue->library != 0)))
         return NULL;
-    if (!event->message[0] || (raised && !event->raised))
+    /* A job may catch one allocation's failure and end on another's, whose sizes then count. */
+    int64_t asked = raised ? figures_asked(message) : -1;
+    bool is_another = asked >= 0 && asked != figures_asked(event->message);
+    if (is_another && voice->traceback_depth)
+        event->stack = (struct stack){0};
+    if (!event->message[0] || (raised && !event->raised) || is_another)
         event->message = voice_keep(line->voices, voice, span_of(message));
     if (!event->clue.function && clue->function)
         event->clue.function = voice_keep(line->voices, voice, span_of(clue->function));

@@ -155,9 +155,15 @@ static bool hear_watchdog(const struct line *line)
     struct voices *voices = line->voices;
     struct match match;
     struct voice *voice;
-    if (match_find(line->text, "operation timeout: WorkNCCL(%s) ran for %d millis", &match)) {
+    if (match_find(line->text, "watchdog got stuck for %d seconds", &match)) {
+        if ((voice = watchdog_voice(line)) && !voice->timed_out)
+            voice->timed_out = line->position;
+        voice_set_fact(voices, voice, LOG_WATCHDOG_STUCK, "%lld", (long long)match.number[0]);
+        return true;
+    }
+    if (match_find(line->text, "operation timeout: WorkNCCL(%s) ran for %d", &match)) {
         const char *work = match.text[0].start;
-        if (!(voice = watchdog_voice(line)) || voice->timed_out)
+        if (!(voice = watchdog_voice(line)) || process_fact(voice->process, LOG_TIMEOUT_MS))
             return true;
         voice->timed_out = line->position;
         voice_set_fact(voices, voice, LOG_TIMEOUT_MS, "%lld", (long long)match.number[0]);
@@ -173,6 +179,14 @@ static bool hear_watchdog(const struct line *line)
     if (!match_find(line->text, "ast enqueued %swork: %d, last completed %swork: %d", &match))
         return false;
     voice = watchdog_voice(line);
+    /* The line before this one says more, but a log may have lost it. */
+    struct match timeout;
+    if (voice && !voice->timed_out &&
+        match_find(line->text, "Timeout at NCCL work: %d", &timeout)) {
+        voice->timed_out = line->position;
+        voice_set_fact(voices, voice, LOG_TIMEOUT_MS, "0");
+        voice_set_fact(voices, voice, LOG_TIMEOUT_SEQUENCE, "%lld", (long long)timeout.number[0]);
+    }
     voice_set_fact(voices, voice, LOG_WORK_ENQUEUED, "%lld", (long long)match.number[0]);
     voice_set_fact(voices, voice, LOG_WORK_COMPLETED, "%lld", (long long)match.number[1]);
     if (match_find(line->text, "PG GUID %d", &match) || match_find(line->text, "[PG %d", &match))

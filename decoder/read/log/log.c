@@ -115,14 +115,6 @@ static bool is_afterword(const struct process *process, const struct voice *voic
             (any_failed && process->ending != ENDING_SIGNALLED));
 }
 
-static bool has_failure(const struct process *process)
-{
-    for (size_t i = 0; i < process->failures.count; i++)
-        if (!process->failures.items[i].next_success_ns)
-            return true;
-    return false;
-}
-
 static struct processes build_processes(const struct logs *logs, struct map *notes)
 {
     const struct voices *voices = &logs->voices;
@@ -132,7 +124,7 @@ static struct processes build_processes(const struct logs *logs, struct map *not
         const struct voice *voice = voice_at(voices, i);
         if (!voice->merged && is_worth_a_process(voice)) {
             built[i] = build_process(voice, notes);
-            any_failed |= has_failure(built[i]) || voice->timed_out;
+            any_failed |= build_has_failure(built[i]) || voice->timed_out;
         }
     }
     struct processes processes = {built, 0};
@@ -164,6 +156,7 @@ static void note_what_is_missing(struct job *job, const struct processes *proces
         has_version |=
             process_fact(process, FACT_NCCL_VERSION) || process_fact(process, FACT_RCCL_VERSION);
         has_error |= process->failures.count || process_fact(process, LOG_TIMEOUT_MS);
+        has_error |= process_fact(process, LOG_WATCHDOG_STUCK) != NULL;
         const char *exception = process_fact(process, LOG_EXCEPTION);
         has_error |= exception && (clue_speaks_of_gpus(exception) || strstr(exception, "OOM when"));
         has_error |= quotes_a_tool(process) || process_fact(process, LOG_DEVICE_ASSERT);

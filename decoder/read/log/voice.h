@@ -21,7 +21,8 @@ enum {
 };
 
 enum {
-    CODE_UNKNOWN = -1
+    CODE_UNKNOWN = -1,
+    CODE_OUT_OF_MEMORY = 2,
 };
 
 /* An error of a library, as far as a line tells it. */

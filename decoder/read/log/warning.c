@@ -69,6 +69,11 @@ static const struct {
     {"Error: network", CODE_UNKNOWN},
     {"Failed to initialize any NET plugin", CODE_UNKNOWN},
     {"is available but not working", SYSTEM},
+    {"NET/OFI Unable to register memory", CODE_UNKNOWN},
+    {"NET/OFI Request completed with error", CODE_UNKNOWN},
+    {"too many XML nodes", INTERNAL},
+    {"wrong type 4 != 3", INTERNAL},
+    {"wrong type 3 != 4", INTERNAL},
     {"async fatal event", CODE_UNKNOWN},
     {"encountered a fatal error", CODE_UNKNOWN},
 };
@@ -220,6 +225,16 @@ static bool read_gpu_failure(struct arena *arena, const struct voice *voice,
     return true;
 }
 
+static bool read_multicast_binding(const char *message, struct warning *warning)
+{
+    struct match match;
+    if (!match_find(message, "Failed to bind NVLink SHARP %s CUDA error %d", &match))
+        return false;
+    warning->call = (struct clue){API_DRIVER, match.number[0], "cuMulticastBindMem"};
+    warning->result = UNHANDLED_CUDA;
+    return true;
+}
+
 static bool read_completion(const char *message, struct warning *warning)
 {
     struct match match;
@@ -281,6 +296,7 @@ struct warning warning_read(struct arena *arena, const struct voice *voice,
 {
     struct warning warning = {.weight = WARNING_UNKNOWN, .result = CODE_UNKNOWN};
     if (!read_gpu_failure(arena, voice, event, &warning) &&
+        !read_multicast_binding(event->message, &warning) &&
         !read_completion(event->message, &warning))
         read_other_call(arena, voice, event, &warning);
     if (warning.call.library)
