@@ -94,6 +94,14 @@ static bool next_is_ours(const void *caller, const char *name)
     return symbols_search_reaches_shim(modules_containing(caller), name);
 }
 
+/* UCX finds the driver's allocators to patch their code, so that it learns of every caller's
+ * memory. Given a stub, it would fail, or miss all but that stub's callers. */
+static bool will_be_patched(const void *caller, const char *name)
+{
+    const struct module *module = name_after(name, "cuda") ? NULL : modules_containing(caller);
+    return module && name_after(module_name(module), "libucm");
+}
+
 /*
  * libc takes the scope of RTLD_NEXT and RTLD_DEFAULT from its return address, so whatever depends
  * on the caller goes there by a jump, and comes back unwrapped. detours.S calls these two.
@@ -105,7 +113,7 @@ void *lookup_route_dlsym(void *handle, const char *name, const char *hooked, con
 {
     (void)hooked;
     if (!name || !identify_may_be_gpu_name(name) || !config_door_is_open(TRACE_DOOR_DLSYM) ||
-        (handle == RTLD_NEXT && !next_is_ours(caller, name)))
+        (handle == RTLD_NEXT && !next_is_ours(caller, name)) || will_be_patched(caller, name))
         return next_dlsym();
     /* The global scope comes first for every caller, so what the shim finds there is the answer. */
     if ((handle == RTLD_DEFAULT || handle == RTLD_NEXT) && !lookup_in_libc(handle, name, NULL))

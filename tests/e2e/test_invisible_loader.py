@@ -12,6 +12,16 @@ from rig.paths import LIBTRACE, SIM
 # Or the loader would find the simulated runtimes first.
 BY_ORIGIN = {"LD_LIBRARY_PATH": None}
 
+READS_CODE = """
+#include <dlfcn.h>
+#include <stdio.h>
+void print_code(const char *name) {
+    const unsigned char *code = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
+    for (int i = 0; i < 16; i++)
+        printf("%x ", code[i]);
+}
+"""
+
 SANITIZED = """\
 #include <nccl.h>
 int main(void) {
@@ -206,6 +216,18 @@ def test_a_job_built_with_a_sanitizer(job, flags):
     assert run.codes == [1], run.output
     call = run.cause()["call"]
     assert (call["function"], call["code"], call["stack"][0]["line"]) == ("cudaMalloc", 2, 10)
+
+
+def test_ucx_gets_the_code_that_it_patches(job):
+    patcher = job.compile(READS_CODE, "-ldl", name="libucm_cuda.so.0", shared=True)
+    source = """
+    #include <cuda_runtime_api.h>
+    void print_code(const char *name);
+    int main(void) { void *memory; print_code("cuMemAlloc_v2"); return cudaMalloc(&memory, 64); }
+    """
+    run = same_when_traced(job, [job.compile(source, patcher, cuda=12)]).succeeded()
+    assert len(run.output.split()) == 16
+    assert [call["args"]["bytesize"] for call in run.calls("--function", "cuMemAlloc")] == [64]
 
 
 def test_calls_from_the_constructor_and_destructor_of_a_dependency(job):
