@@ -12,6 +12,7 @@ enum {
     PLACE_COLUMN_LIMIT = 36,
     GUTTER = 2,
     FOLD_NAMES = 3,
+    MANGLED_NAME_LIMIT = 60,
 };
 
 enum showing {
@@ -52,6 +53,10 @@ static void add_short_name(struct text *text, const char *name)
 {
     if (strstr(name, "operator<") || strstr(name, "operator>") || *name == '<') {
         text_add(text, name);
+        return;
+    }
+    if (text_starts_with(name, "_Z") && strlen(name) > MANGLED_NAME_LIMIT) {
+        text_add_format(text, "%.*s…", MANGLED_NAME_LIMIT, name); /* too new for the demangler */
         return;
     }
     while (*name) {

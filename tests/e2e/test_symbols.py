@@ -152,6 +152,18 @@ def test_a_stripped_nccl_gets_its_line_from_the_index(job):
     assert call["source"] == run.nccl_warnings()[0].source == "init.cc:423"
 
 
+def test_a_name_that_cannot_be_demangled_is_cut_short(job, tmp_path):
+    name = "_Z" + "Q" * 200
+    source = f"""
+    extern "C" int cuInit(unsigned);
+    extern "C" int {name}() {{ return cuInit(0); }}
+    int main() {{ return {name}(); }}
+    """
+    run = job.run([build(tmp_path / "bin", "-O0", source=source)], sim={"FAIL": "cuInit:100"})
+    assert f" {name[:60]}… " in run.text()
+    assert name in run.text("--stacks")
+
+
 def test_a_lambda_is_named_briefly(job, tmp_path):
     source = """
     extern "C" int cuInit(unsigned);
