@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 /* What follows `prefix` in `name`, or NULL if it does not start so. */
-static inline const char *name_after(const char *name, const char *prefix)
+__attribute__((nonnull)) static inline const char *name_after(const char *name, const char *prefix)
 {
     for (; *prefix; name++, prefix++)
         if (*name != *prefix)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "preload/base/hash.h"
+#include "preload/base/names.h"
 #include "preload/base/symbols.h"
 
 enum {
@@ -12,7 +13,8 @@ enum {
 };
 /* The log holds at most 25,600 bytes. Drivers 575 and 595 write past a buffer that is too small. */
 enum {
-    DRIVER_LOG_SIZE = 64 << 10
+    DRIVER_LOG_SIZE = 64 << 10,
+    DRIVER_LOG_LINES = 128
 };
 
 const char *words_nccl_buffer(const struct module *nccl)
@@ -52,31 +54,55 @@ static const char *own_text(const char *line)
     return foreign ? NULL : text + 2;
 }
 
-/* The reasons for a failure come first, and then the line that says what is returned. */
-static size_t last_failure(char *log, unsigned long code, char *out, size_t size)
+/* The line's time of day, in milliseconds. */
+static long time_of(const char *line)
 {
-    static const char verdict[] = "Returning ";
-    size_t used = 0;
-    const char *returned = NULL;
-    char *rest;
-    for (char *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        const char *text = own_text(line);
-        if (!text)
-            continue;
-        if (returned)
-            used = 0;
-        if (used && used < size)
-            out[used++] = '\n';
-        size_t length = strnlen(text, size - used);
-        memcpy(out + used, text, length);
-        used += length;
-        returned =
-            strncmp(text, verdict, sizeof verdict - 1) == 0 ? text + sizeof verdict - 1 : NULL;
-    }
-    return !returned || strtoul(returned, NULL, 10) == code ? used : 0;
+    static const long units[] = {3600000, 60000, 1000, 1};
+    long ms = 0;
+    for (size_t i = 0; i < COUNT_OF(units) && *line; i++)
+        ms += units[i] * strtol(line + 1, (char **)&line, 10);
+    return ms;
 }
 
-size_t words_from_driver(const struct module *driver, unsigned long code, char *out, size_t size)
+static const char *returned_code(const char *line)
+{
+    return name_after(own_text(line), "Returning ");
+}
+
+/*
+ * The reasons for a failure come first, and then the line that says what is returned. Calls that
+ * succeed leave lines too, with no such end, so only those of the call's own time count.
+ */
+static size_t last_failure(char *log, unsigned long code, long call_ms, char *out, size_t size)
+{
+    const char *lines[DRIVER_LOG_LINES];
+    size_t count = 0;
+    char *rest;
+    for (char *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        if (!own_text(line))
+            continue;
+        if (count == COUNT_OF(lines) || (count && returned_code(lines[count - 1])))
+            count = 0;
+        lines[count++] = line;
+    }
+    const char *returned = count ? returned_code(lines[count - 1]) : NULL;
+    if (!returned || strtoul(returned, NULL, 10) != code)
+        return 0;
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (labs(time_of(lines[count - 1]) - time_of(lines[i])) > call_ms)
+            continue;
+        if (used && used < size)
+            out[used++] = '\n';
+        size_t length = strnlen(own_text(lines[i]), size - used);
+        memcpy(out + used, own_text(lines[i]), length);
+        used += length;
+    }
+    return used;
+}
+
+size_t words_from_driver(const struct module *driver, unsigned long code, long call_ms, char *out,
+                         size_t size)
 {
     static __thread unsigned position __attribute__((tls_model("initial-exec")));
     int (*dump)(unsigned *, char *, size_t *, unsigned) =
@@ -85,7 +111,8 @@ size_t words_from_driver(const struct module *driver, unsigned long code, char *
     if (!log)
         return 0;
     size_t length = DRIVER_LOG_SIZE - 1;
-    size_t used = dump(&position, log, &length, 0) == 0 ? last_failure(log, code, out, size) : 0;
+    size_t used =
+        dump(&position, log, &length, 0) == 0 ? last_failure(log, code, call_ms, out, size) : 0;
     system_free_pages(log, DRIVER_LOG_SIZE);
     return used;
 }

@@ -12,6 +12,7 @@ const char *words_nccl_buffer(const struct module *nccl);
 uint64_t words_nccl_mark(const char *buffer);
 size_t words_from_nccl(const char *buffer, uint64_t mark, char *out, size_t size);
 
-/* What the driver (from CUDA 12.9) has logged for this thread's latest failure, if that is
- * new and gave this code. */
-size_t words_from_driver(const struct module *driver, unsigned long code, char *out, size_t size);
+/* What the driver (from CUDA 12.9) has logged for this thread's latest failure, if that is new and
+ * gave this code. `call_ms` is the longest that the call can have taken. */
+size_t words_from_driver(const struct module *driver, unsigned long code, long call_ms, char *out,
+                         size_t size);

@@ -7,6 +7,7 @@
 
 #include "preload/base/clock.h"
 #include "preload/base/log.h"
+#include "preload/base/names.h"
 #include "preload/record/naming.h"
 #include "preload/record/sites.h"
 #include "preload/record/threads.h"
@@ -16,7 +17,9 @@
 enum {
     MAX_NCCL_ALARMS = 3,
     PHRASE_SIZE = 320,
-    NAME_LIMIT = 80
+    NAME_LIMIT = 80,
+    UNLOADING = 4, /* CUDA has shut down, as the process exits */
+    NCCL_CUDA_ERROR = 1,
 };
 
 /* How long before an exit a failure may be, and still be worth a mention. */
@@ -73,9 +76,6 @@ static bool dooms_nccl_init(const struct call *call)
 
 bool alarm_looks_fatal(const struct call *call, uint64_t code)
 {
-    enum {
-        UNLOADING = 4
-    };
     const struct function *function = call->function;
     if (dooms_nccl_init(call))
         return true;
@@ -97,8 +97,9 @@ static struct remembered remember(const struct call *call, const struct trace_fa
 void alarm_remember(const struct call *call, const struct trace_failure *failure)
 {
     const struct function *function = call->function;
-    /* These only repeat an earlier failure, or are optional queries. */
-    if (function_reads_last_error(function) || function->library == API_NVML)
+    /* These only repeat an earlier failure, are optional queries, or come too late to matter. */
+    if (function_reads_last_error(function) || function->library == API_NVML ||
+        (function_has_cuda_codes(function) && call->code == UNLOADING))
         return;
     pthread_mutex_lock(&lock);
     if (call->depth == 0)
@@ -129,7 +130,9 @@ static void describe(const struct remembered *failed, char *text)
     const struct stored_frame *frame = sites_stack(failed->call.site);
     const struct module *module = caller_of(failed->call.site);
     const char *caller = frame ? naming_find(frame->location) : NULL;
-    int caller_length = caller ? plain_name(&caller) : 0;
+    /* A runtime that is linked in has made-up names. */
+    int caller_length =
+        caller && !name_after(caller, "libcudart_static_") ? plain_name(&caller) : 0;
     snprintf(text, PHRASE_SIZE, "%.*s %s %s (%d)%s%s%.*s%s%.60s",
              (int)function_spelling_length(function->name), function->name,
              function->action == API_ACTION_ASYNC_ERROR ? "reported" : "returned",
@@ -157,6 +160,24 @@ static bool an_alarm_stands(void)
     return LOAD(nccl_alarms) || LOAD(sticky_was_told) || (other && !LOAD(other->next_success));
 }
 
+static bool is_recent(const struct remembered *failed)
+{
+    return file_ticks_to_ns(clock_ticks() - failed->call.time - failed->call.duration) <= RECENT_NS;
+}
+
+/* Healthy NCCL fails some CUDA calls as it starts, and they must not be tied to a later error. */
+static bool may_explain(const struct remembered *inner, const struct remembered *failed)
+{
+    if (!inner->function || LOAD(inner->failure->next_success))
+        return false;
+    if (function_has_cuda_codes(inner->function) != (failed->call.code == NCCL_CUDA_ERROR))
+        return false;
+    /* A non-blocking call's error is reported after the work that met it. */
+    return failed->function->action == API_ACTION_ASYNC_ERROR
+               ? is_recent(inner)
+               : inner->call.time >= failed->call.time;
+}
+
 bool alarm_raise(const struct call *call, const struct trace_failure *failure)
 {
     file_set_flag(TRACE_LOOKS_FAILED);
@@ -170,13 +191,10 @@ bool alarm_raise(const struct call *call, const struct trace_failure *failure)
     char detail[PHRASE_SIZE] = "";
     const char *link = "";
     describe(&failed, phrase);
-    /* A non-blocking call's error is reported after the work that met it. */
-    bool was_during =
-        inner.call.time >= failed.call.time || call->function->action == API_ACTION_ASYNC_ERROR;
     if (call->function->library != API_NCCL) {
         if (is_sticky(failed.call.code))
             link = "; an earlier kernel causes this kind of error";
-    } else if (inner.function && !LOAD(inner.failure->next_success) && was_during) {
+    } else if (may_explain(&inner, &failed)) {
         link = "; the last call to fail inside NCCL: ";
         describe(&inner, detail);
     }
@@ -190,7 +208,7 @@ void alarm_at_exit(int status)
     struct remembered last = last_failure;
     pthread_mutex_unlock(&lock);
     if (an_alarm_stands() || !last.function || LOAD(last.failure->next_success) ||
-        file_ticks_to_ns(clock_ticks() - last.call.time - last.call.duration) > RECENT_NS)
+        !is_recent(&last))
         return;
     char phrase[PHRASE_SIZE];
     describe(&last, phrase);

@@ -1,5 +1,6 @@
 #include "preload/record/message.h"
 
+#include "preload/base/clock.h"
 #include "preload/facts/facts.h"
 #include "preload/facts/libraries.h"
 #include "preload/facts/words.h"
@@ -80,5 +81,6 @@ size_t message_of_failure(const struct call *call, bool first, char *text, size_
     /* A runtime that could not start its driver may have unloaded it. */
     const struct module *driver =
         library == API_DRIVER ? libraries_behind(API_DRIVER, call->target) : facts_started_driver();
-    return driver ? words_from_driver(driver, call->code, text, size) : 0;
+    long call_ms = (long)(file_ticks_to_ns(clock_ticks() - call->time) / NS_PER_MS) + 1;
+    return driver ? words_from_driver(driver, call->code, call_ms, text, size) : 0;
 }

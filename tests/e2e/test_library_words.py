@@ -52,6 +52,43 @@ def test_each_driver_failure_has_its_own_lines_of_the_log(job):
     ]
 
 
+# A driver whose log also holds what a call that succeeded left there earlier.
+TALKATIVE = r"""
+    #include <string.h>
+    static const char *lines = "[10:00:00.000][t][CUDA][E] Left by a probe\n";
+    int cuCtxSynchronize(void) { return 3; }
+    int cuInit(unsigned flags)
+    {
+        lines = "[10:00:00.000][t][CUDA][E] Left by a probe\n"
+                "[10:05:00.001][t][CUDA][E] The reason\n"
+                "[10:05:00.001][t][CUDA][E] Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuInit\n";
+        return 1;
+    }
+    int cuLogsDumpToMemory(unsigned *from, char *to, size_t *size, unsigned flags)
+    {
+        *size = strlen(strcpy(to, lines));
+        return 0;
+    }"""
+
+
+def test_the_drivers_earlier_lines_are_not_given_to_a_failure(job):
+    driver = job.compile(TALKATIVE, "-Wl,-soname,libcuda.so.1", name="libcuda.so.1", shared=True)
+    main = "int cuInit(int), cuCtxSynchronize(); int main() { cuCtxSynchronize(); cuInit(0); }"
+    run = job.run([job.compile(main, driver)], preload=[driver])
+    assert messages(run, "cu*") == [
+        None,
+        "The reason\nReturning 1 (CUDA_ERROR_INVALID_VALUE) from cuInit",
+    ]
+
+
+def test_stderr_does_not_tie_a_passed_over_failure_to_another_error(job):
+    sim = {"FAIL": "cudaFuncGetAttributes:209", "DEVICES": 1}
+    run = job.nccl("2.28.9", ranks=2, sim=sim, env={"LOCAL_RANK": 0})
+    assert run.calls("--failed", "--function", "cudaFuncGetAttributes")
+    assert "returned ncclInvalidUsage (5)" in run.output
+    assert "the last call to fail inside NCCL" not in run.output
+
+
 def test_a_driver_with_no_log_gives_no_text(job):
     run = job.run([job.compile(TWO_FAILURES, cuda=12)], sim={"DRIVER": 12080})
     assert messages(run, "cu*") == [None, None]
