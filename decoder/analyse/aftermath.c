@@ -85,7 +85,7 @@ static void note_work(struct aftermath *after, const struct call *later, bool in
     if (!after->worked || later->ordinal < after->first_work)
         after->first_work = later->ordinal;
     if (in_history)
-        after->work_count += later->repeat;
+        after->work_count += later->repeat + later->alike;
     after->worked = true;
 }
 
@@ -126,7 +126,7 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
         }
         if (later->ordinal <= call->ordinal)
             continue;
-        seen += later->repeat;
+        seen += later->repeat + later->alike;
         if (later->depth > call->depth)
             continue;
         if (call_succeeded(later))

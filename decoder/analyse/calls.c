@@ -4,6 +4,7 @@
 #include "decoder/base/text.h"
 #include "decoder/model/names.h"
 #include "decoder/model/nccl_index.h"
+#include "decoder/model/owner.h"
 #include "include/facts.h"
 
 /* The runtime's entry point is at most this far above its call into the driver. */
@@ -221,6 +222,18 @@ const struct frame *call_runtime_entry(const struct call *call)
             entry = &stack->frames.items[i];
     }
     return entry;
+}
+
+const struct module *call_unseen_runtime(const struct call *call)
+{
+    const struct stack *stack = call->site->stack;
+    if (call->depth > 0 || call_library(call) != API_DRIVER || !stack || !stack->frames.count)
+        return NULL;
+    const struct frame *caller = &stack->frames.items[0];
+    bool linked_in = caller->module && owner_of_frame(caller) == OWNER_RUNTIME &&
+                     !text_starts_with(caller->module->name, "libcuda") &&
+                     !module_is_nccl(caller->module);
+    return linked_in ? caller->module : NULL;
 }
 
 bool call_made_under(const struct call *call, const char *phrases)

@@ -130,6 +130,10 @@ const struct frame *call_caller(const struct call *call);
 /* For a driver call under a runtime call that was not traced, that call's frame, which is never
  * the stack's last; otherwise NULL. */
 const struct frame *call_runtime_entry(const struct call *call);
+
+/* The library or program, other than NCCL, whose own copy of the runtime made this driver call; or
+ * NULL. An error that starts in such a copy is not seen. */
+const struct module *call_unseen_runtime(const struct call *call);
 /* Whether a function on the native stack has one of the phrases, between bars, in its name. */
 bool call_made_under(const struct call *call, const char *phrases);
 /* The caller's "file:line", with NCCL's files named as NCCL prints them; or NULL. */

@@ -18,6 +18,8 @@ void untraced_name_runtime_call(struct arena *arena, struct incident *incident)
     function->name = names_source_spelling(arena, function->symbol);
     function->library = API_RUNTIME;
     function->result = API_RESULT_STATUS;
+    if (call_action(driver) == API_ACTION_LAUNCH)
+        function->action = API_ACTION_LAUNCH;
 
     struct stack *above = ARENA_NEW(arena, struct stack);
     *above = *stack;

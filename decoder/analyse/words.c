@@ -96,6 +96,13 @@ const char *words_count(struct arena *arena, uint64_t count, const char *noun)
     return keep(arena, &text);
 }
 
+const char *words_kernel(struct arena *arena, const char *name)
+{
+    struct text text = {0};
+    human_add_kernel(&text, name);
+    return keep(arena, &text);
+}
+
 const char *words_ranks(struct arena *arena, const int *ranks, size_t count)
 {
     struct text text = {0};

@@ -15,6 +15,7 @@ bool words_match(const char *patterns, const char *name);
 /* Whether `text`, which may be NULL, holds one of the phrases between bars, in any case. */
 bool words_mention(const char *text, const char *phrases);
 
+const char *words_kernel(struct arena *arena, const char *name);
 const char *words_bytes(struct arena *arena, uint64_t bytes);                   /* "1.5 GiB" */
 const char *words_duration(struct arena *arena, int64_t ns);                    /* "9 min" */
 const char *words_count(struct arena *arena, uint64_t count, const char *noun); /* "2 calls" */

@@ -117,3 +117,11 @@ void human_add_count(struct text *text, uint64_t count, const char *noun)
     if (count != 1)
         text_add(text, text_ends_with(noun, "s") || text_ends_with(noun, "ch") ? "es" : "s");
 }
+
+void human_add_kernel(struct text *text, const char *name)
+{
+    enum {
+        SHOWN = 160
+    };
+    text_add_format(text, "%.*s%s", SHOWN, name, strlen(name) > SHOWN ? "…" : "");
+}

@@ -14,3 +14,6 @@ void human_add_number(struct text *text, uint64_t number); /* "10,000" */
 
 /* "1 rank", "10,000 ranks", "2 processes". */
 void human_add_count(struct text *text, uint64_t count, const char *noun);
+
+/* A kernel's name, cut short: with its template arguments it can fill a screen. */
+void human_add_kernel(struct text *text, const char *name);

@@ -6,7 +6,8 @@
 #include "decoder/diagnose/engine.h"
 
 enum {
-    GAPS_SHOWN = 8
+    GAPS_SHOWN = 8,
+    RUNTIMES_SOUGHT_IN = 64, /* traces; the ranks of a large job are alike */
 };
 
 struct tally {
@@ -15,9 +16,18 @@ struct tally {
     bool libraries[API_COMPLETION + 1];
     bool nccl_runtime, python;
     const char *disabled;
-    struct words gaps;
+    struct words gaps, unseen_runtimes;
     size_t overfull;
 };
+
+static void add_once(struct tally *tally, struct words *words, const char *text)
+{
+    for (size_t i = 0; i < words->list.count; i++)
+        if (text_same(words->list.items[i], text))
+            return;
+    if (words->list.count < GAPS_SHOWN)
+        *LIST_ADD(tally->arena, &words->list) = text;
+}
 
 static void count_libraries(struct tally *tally, const struct process *process)
 {
@@ -26,18 +36,19 @@ static void count_libraries(struct tally *tally, const struct process *process)
         if (call_library(call) <= API_COMPLETION)
             tally->libraries[call_library(call)] = true;
         tally->python = tally->python || call->python;
+        const struct module *unseen =
+            tally->traces <= RUNTIMES_SOUGHT_IN ? call_unseen_runtime(call) : NULL;
+        if (unseen)
+            add_once(tally, &tally->unseen_runtimes, unseen->name);
     }
 }
 
 static void count_gaps(struct tally *tally, const struct process *process)
 {
-    for (size_t i = 0; i < process->facts.count && tally->gaps.list.count < GAPS_SHOWN; i++) {
+    for (size_t i = 0; i < process->facts.count; i++) {
         const struct fact *fact = &process->facts.items[i];
-        bool is_new = text_starts_with(fact->key, FACT_GAP) && fact->value[0];
-        for (size_t n = 0; is_new && n < tally->gaps.list.count; n++)
-            is_new = !text_same(tally->gaps.list.items[n], fact->value);
-        if (is_new)
-            *LIST_ADD(tally->arena, &tally->gaps.list) = fact->value;
+        if (text_starts_with(fact->key, FACT_GAP) && fact->value[0])
+            add_once(tally, &tally->gaps, fact->value);
     }
 }
 
@@ -50,6 +61,8 @@ static void count_process(struct tally *tally, const struct process *process)
     tally->traces++;
     count_libraries(tally, process);
     count_gaps(tally, process);
+    if (process_fact(process, FACT_RUNTIME_VERSION))
+        tally->libraries[API_RUNTIME] = true;
     if (!tally->nccl_runtime)
         tally->nccl_runtime = facts_number(process_fact(process, FACT_NCCL_RUNTIME_HOOKED)) > 0;
     if (!tally->disabled)
@@ -88,6 +101,10 @@ static void list_not_watched(const struct tally *tally, struct verdict *verdict)
     }
     for (size_t i = 0; i < tally->gaps.list.count; i++)
         *LIST_ADD(arena, &verdict->not_watched) = tally->gaps.list.items[i];
+    if (tally->unseen_runtimes.list.count)
+        *LIST_ADD(arena, &verdict->not_watched) =
+            arena_printf(arena, "the runtime linked into %s, but for its driver calls",
+                         words_and(arena, &tally->unseen_runtimes));
     if (tally->disabled)
         *LIST_ADD(arena, &verdict->not_watched) =
             arena_printf(arena, "what LIBTRACE_DISABLE=%s turned off", tally->disabled);

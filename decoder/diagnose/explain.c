@@ -101,12 +101,6 @@ static const struct call *injected_call(const struct incident *incident)
     return incident->call->injected ? incident->call : NULL;
 }
 
-/* The driver's log has such a line for every failure, after any that gives a reason. */
-static bool only_restates(const char *message)
-{
-    return text_starts_with(message, "Returning ") && !strchr(message, '\n');
-}
-
 static void state_caveats(struct inquiry *inquiry)
 {
     const struct incident *incident = inquiry->incident;
@@ -133,7 +127,8 @@ static void state_caveats(struct inquiry *inquiry)
                      call_name(incident->call), call_name(incident->beneath.items[0]));
     for (size_t i = 0; i < incident->beneath.count; i++) {
         const char *message = incident->beneath.items[i]->message;
-        if (message && !text_same(message, incident->call->message) && !only_restates(message))
+        if (call_reason_length(incident->beneath.items[i]) &&
+            !text_same(message, incident->call->message))
             say_evidence(inquiry, "the driver says \"%.*s\"", (int)strcspn(message, "\n"), message);
     }
     if (incident->call->site->function->guessed)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "decoder/base/sort.h"
+#include "decoder/base/text.h"
 
 const struct value *call_value(const struct call *call, const char *name)
 {
@@ -27,4 +28,12 @@ int call_compare_times(const void *one, const void *other)
     if (a->time_ns != b->time_ns)
         return COMPARE(a->time_ns, b->time_ns);
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->ordinal, b->ordinal);
+}
+
+size_t call_reason_length(const struct call *call)
+{
+    if (!call->message || text_starts_with(call->message, "Returning "))
+        return 0;
+    const char *closing = strstr(call->message, "\nReturning ");
+    return closing ? (size_t)(closing - call->message) : strlen(call->message);
 }

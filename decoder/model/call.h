@@ -83,6 +83,7 @@ struct call {
     uint32_t thread, tid;
     uint64_t ordinal; /* among its thread's calls */
     uint64_t repeat;  /* how many identical calls this stands for; at least 1 */
+    uint64_t alike;   /* in a history: later calls of its site and result that are left out */
     int64_t time_ns;  /* Unix time, by its own node's clock */
     int64_t duration_ns;
     unsigned depth;
@@ -95,3 +96,7 @@ const struct value *call_role(const struct call *call, enum api_role role); /* o
 
 /* For qsort, on calls: by time, then by thread and ordinal. */
 int call_compare_times(const void *one, const void *other);
+
+/* How much of its message gives a reason. The driver ends each with a line that restates the code.
+ */
+size_t call_reason_length(const struct call *call);

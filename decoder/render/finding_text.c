@@ -279,7 +279,7 @@ void render_fix(struct text *text, const struct fix *fix)
 
 static void print_reasons(struct page *page, const struct finding *finding)
 {
-    const char *message = finding->call ? finding->call->message : NULL;
+    size_t message = finding->call ? call_reason_length(finding->call) : 0;
     bool has_chain = finding->chain.count > 1;
     if (!has_chain && !message && !finding->why && !finding->evidence.count &&
         !finding->fixes.count)
@@ -288,9 +288,12 @@ static void print_reasons(struct page *page, const struct finding *finding)
         page_end_line(page);
     if (has_chain)
         print_joined(page, "Chain", finding->chain.items, finding->chain.count, " → ");
-    if (message && *message) {
+    if (message) {
+        struct text reason = {0};
+        text_add_bytes(&reason, finding->call->message, message);
         put_label(page, "Message");
-        render_lines(page, LABEL_WIDTH, message, true);
+        render_lines(page, LABEL_WIDTH, text_get(&reason), true);
+        text_free(&reason);
     }
     char label[sizeof "Why (possible)"];
     snprintf(label, sizeof label, "Why (%s)", outline_confidence(finding->confidence));

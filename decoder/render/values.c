@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "decoder/base/escape.h"
+#include "decoder/base/human.h"
 #include "decoder/model/names.h"
 
 enum {
@@ -60,6 +61,14 @@ static void add_flags(const struct printer *printer, const struct value *value)
     arena_free(&arena);
 }
 
+static void add_kernel(const struct printer *printer, const char *name)
+{
+    struct text brief = {0};
+    human_add_kernel(&brief, name);
+    add_word(printer, text_get(&brief));
+    text_free(&brief);
+}
+
 static void add_value(const struct printer *printer, const struct value *value)
 {
     const char *name = value->text;
@@ -89,6 +98,10 @@ static void add_value(const struct printer *printer, const struct value *value)
         escape_add_json(printer->text, name ? name : "");
         return;
     default:
+        if (name && !printer->json) {
+            add_kernel(printer, name);
+            return;
+        }
         if (!name)
             add_hex(printer, value->number);
     }

@@ -5,6 +5,7 @@
 #include "decoder/base/demangle.h"
 #include "decoder/base/map.h"
 #include "decoder/base/memory.h"
+#include "decoder/model/owner.h"
 #include "decoder/symbolize/binary.h"
 #include "decoder/symbolize/stripped_nccl.h"
 
@@ -188,7 +189,10 @@ static void note_other_builds(struct symbolizer *symbolizer)
         const struct binary *binary = entry->value;
         const struct module *module;
         memcpy(&module, entry->key, sizeof module);
-        if (binary->other_build && !binary->symbols) {
+        /* Another machine's libc is always another build, and its frames are not shown. */
+        enum owner owner = owner_of_frame(&(struct frame){.module = module});
+        if (binary->other_build && !binary->symbols && owner != OWNER_SYSTEM &&
+            owner != OWNER_INTERPRETER) {
             text_separate(&names, ", ");
             text_add(&names, module->name);
         }

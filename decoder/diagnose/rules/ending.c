@@ -81,6 +81,7 @@ static void say_last_calls(struct inquiry *inquiry)
     while (count-- > 0 && first > 0) {
         const struct call *call = &list[count];
         if (call->thread != thread->id || call->depth > 0 || call->state == CALL_IN_FLIGHT ||
+            call_gave(call, GPU_UNLOADING) ||
             (last && (call->site->function->flags & API_GETTER)) ||
             (process->exit_began_ns && call->time_ns > process->exit_began_ns))
             continue;
@@ -129,6 +130,32 @@ static bool failed_just_before(const struct process_analysis *subject)
     return false;
 }
 
+/* Of the process's own calls, the last before it began to exit. */
+static const struct call *last_before_exit(const struct process *process)
+{
+    for (size_t i = process->history.count; i-- > 0;) {
+        const struct call *call = &process->history.items[i];
+        if (call->depth == 0 && call->time_ns <= process_end_ns(process) &&
+            !call_gave(call, GPU_UNLOADING))
+            return call;
+    }
+    return NULL;
+}
+
+/* With the binary gone only failed calls have named frames, so any call from there may show it. */
+static const struct module *unseen_runtime_around(const struct process *process,
+                                                  const struct call *call)
+{
+    const struct stack *stack = call->site->stack;
+    const struct module *module =
+        stack && stack->frames.count ? stack->frames.items[0].module : NULL;
+    struct call_walk walk = {.process = process};
+    for (const struct call *other; module && (other = call_walk_next(&walk));)
+        if (call_unseen_runtime(other) == module)
+            return module;
+    return NULL;
+}
+
 static void explain_exit(struct inquiry *inquiry, const struct process_analysis *subject)
 {
     int status = inquiry->process->status;
@@ -138,14 +165,24 @@ static void explain_exit(struct inquiry *inquiry, const struct process_analysis 
                 "Give every rank the same number of steps, and end with a barrier");
         return;
     }
-    if (failed_just_before(subject))
+    const struct call *last = last_before_exit(inquiry->process);
+    const struct module *unseen = last ? unseen_runtime_around(inquiry->process, last) : NULL;
+    if (failed_just_before(subject) || (last && last->failed && call_error_is_startup(last))) {
         say_why(
             inquiry, CONFIDENCE_POSSIBLE,
             "No GPU call explains this exit, unless it was a late answer to the failure below.");
-    else
+    } else if (unseen) {
+        say_why(inquiry, CONFIDENCE_POSSIBLE,
+                "No call that was seen explains this exit. But %s has the CUDA runtime linked in, "
+                "and an error that starts there, such as a wrong device number, does not show.",
+                unseen->name);
+        say_fix(inquiry, NULL, NULL,
+                "If it is yours, link it with -cudart=shared to trace those calls too");
+    } else {
         say_why(inquiry, CONFIDENCE_LIKELY, "No GPU call explains this exit: %s.",
                 subject->incidents.count ? "the process survived every one that failed"
                                          : "none is known to have failed");
+    }
     if (status > SHELL_SIGNAL_BASE && status < SHELL_SIGNAL_BASE + SIGSYS)
         say_evidence(inquiry, "status %d is how a handler or a shell reports %s", status,
                      signal_name(inquiry->arena, status - SHELL_SIGNAL_BASE));

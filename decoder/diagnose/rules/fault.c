@@ -4,7 +4,6 @@
 
 enum {
     KERNELS_SHOWN = 8,
-    KERNEL_NAME_SHOWN = 160,
 };
 
 static void say_suspects(struct inquiry *inquiry)
@@ -18,9 +17,9 @@ static void say_suspects(struct inquiry *inquiry)
         const char *place = i == 0 ? "launched last" : "launched before that";
         if (count == 1 && suspects.complete)
             place = "the only launch since the last good synchronisation";
-        say_evidence(inquiry, "%s: %.*s%s", place, KERNEL_NAME_SHOWN,
-                     name ? name : words_call(inquiry->arena, launch),
-                     name && strlen(name) > KERNEL_NAME_SHOWN ? "..." : "");
+        say_evidence(inquiry, "%s: %s", place,
+                     name ? words_kernel(inquiry->arena, name)
+                          : words_call(inquiry->arena, launch));
     }
     if (count > KERNELS_SHOWN)
         say_evidence(inquiry, "and %s",

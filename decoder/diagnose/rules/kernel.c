@@ -128,12 +128,20 @@ static bool explain_bad_image(struct inquiry *inquiry)
     return true;
 }
 
+/* A call that is named from a stack has no arguments, and the driver's beneath it has. */
+static const struct call *with_arguments(const struct inquiry *inquiry)
+{
+    return inquiry->incident->named_from_stack ? inquiry->incident->beneath.items[0]
+                                               : inquiry->call;
+}
+
 /* The runtime has "blockDim.x", and the driver "blockDimX". */
 static int64_t dimension(struct inquiry *inquiry, const char *shape, char axis)
 {
     const char *dotted = arena_printf(inquiry->arena, "%s.%c", shape, axis);
     const char *joined = arena_printf(inquiry->arena, "%s%c", shape, axis - 'a' + 'A');
-    return (uint32_t)call_number(inquiry->call, dotted, call_number(inquiry->call, joined, 1));
+    const struct call *call = with_arguments(inquiry);
+    return (uint32_t)call_number(call, dotted, call_number(call, joined, 1));
 }
 
 static bool explain_shape(struct inquiry *inquiry)
@@ -174,7 +182,7 @@ static bool explain_shape(struct inquiry *inquiry)
 
 static bool explain_shared_memory(struct inquiry *inquiry)
 {
-    const struct call *call = inquiry->call;
+    const struct call *call = with_arguments(inquiry);
     bool launch = call_action(call) == API_ACTION_LAUNCH;
     int64_t asked = 0;
     if (launch)

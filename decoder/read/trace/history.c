@@ -12,10 +12,17 @@ enum {
     CALLS_BEFORE = 1024,
     CALLS_AFTER = 64,
     BLOCKS_BEFORE = 2,
+    SITES_AFTER = 64,
+    MOST_SKIMMED = 1 << 18,
+};
+
+struct moment {
+    int64_t time;
+    uint32_t thread; /* that failed then */
 };
 
 struct moments {
-    int64_t times[MOST_MOMENTS];
+    struct moment items[MOST_MOMENTS];
     size_t count;
 };
 
@@ -30,47 +37,77 @@ struct reading {
     struct cursor_space space;
     struct call *calls;
     size_t call_count;
-    struct map seen; /* thread and ordinal: the windows of two moments may overlap */
+    struct map
+        seen; /* 1 + the index, by thread and ordinal: the windows of two moments may overlap */
+    size_t skimmed;
 };
 
 static int latest_first(const void *one, const void *other)
 {
-    return COMPARE(*(const int64_t *)other, *(const int64_t *)one);
+    return COMPARE(((const struct moment *)other)->time, ((const struct moment *)one)->time);
 }
 
 /* The end, then the latest failures: the early ones of a long run are its harmless probes. */
 static struct moments choose_moments(const struct process *process)
 {
-    int64_t *times = NULL;
+    struct moment *all = NULL;
     size_t count = 0;
-    *APPEND(times, count) = INT64_MAX;
+    *APPEND(all, count) = (struct moment){.time = INT64_MAX};
     for (size_t i = 0; i < process->failures.count; i++) {
-        *APPEND(times, count) = process->failures.items[i].first.time_ns;
-        *APPEND(times, count) = process->failures.items[i].last.time_ns;
+        const struct failure *failure = &process->failures.items[i];
+        *APPEND(all, count) = (struct moment){failure->first.time_ns, failure->first.thread};
+        *APPEND(all, count) = (struct moment){failure->last.time_ns, failure->last.thread};
     }
-    SORT(times, count, latest_first);
+    SORT(all, count, latest_first);
     struct moments moments = {0};
     for (size_t i = 0; i < count && moments.count < MOST_MOMENTS; i++)
-        if (i == 0 || times[i] != times[i - 1])
-            moments.times[moments.count++] = times[i];
-    free(times);
+        if (i == 0 || all[i].time != all[i - 1].time)
+            moments.items[moments.count++] = all[i];
+    free(all);
     return moments;
 }
 
-static void keep_call(struct reading *reading, const struct call *call)
+/* Returns 1 + its index. */
+static uintptr_t keep_call(struct reading *reading, const struct call *call)
 {
     uint64_t key[] = {call->thread, call->ordinal};
     void **seen = map_slot(&reading->seen, key, sizeof key);
-    if (*seen)
-        return;
-    *seen = reading;
-    struct call *copy = APPEND(reading->calls, reading->call_count);
-    *copy = *call;
-    values_keep(&reading->trace.file.process->arena, copy);
+    if (!*seen) {
+        struct call *copy = APPEND(reading->calls, reading->call_count);
+        *copy = *call;
+        values_keep(&reading->trace.file.process->arena, copy);
+        *seen = (void *)reading->call_count;
+    }
+    return (uintptr_t)*seen;
 }
 
-static void read_window(struct reading *reading, struct cursor *cursor, int64_t moment)
+/* Freeing a full GPU takes thousands of calls, and what matters is whether any work came among or
+ * after them. So beyond the window, one call is kept for each site and result. */
+static void skim(struct reading *reading, struct cursor *cursor)
 {
+    struct map kinds = {0};
+    int64_t time;
+    for (;
+         kinds.count < SITES_AFTER && reading->skimmed < MOST_SKIMMED && cursor_peek(cursor, &time);
+         reading->skimmed++) {
+        uint64_t lost;
+        const struct call *call = cursor_next(cursor, &reading->space, &lost);
+        uint64_t kind[] = {(uintptr_t)call->site, (uint64_t)call->code};
+        uint64_t key[] = {call->thread, call->ordinal};
+        if (map_get(&reading->seen, key, sizeof key))
+            break; /* a later window, which was skimmed in its turn */
+        void **first = map_slot(&kinds, kind, sizeof kind);
+        if (*first)
+            reading->calls[(uintptr_t)*first - 1].alike += call->repeat;
+        else
+            *first = (void *)keep_call(reading, call);
+    }
+    map_free(&kinds, NULL);
+}
+
+static void read_window(struct reading *reading, struct cursor *cursor, struct moment when)
+{
+    int64_t moment = when.time;
     const struct trace_file *file = &reading->trace.file;
     size_t place = cursor->place_count - 1;
     while (place > 0 && trace_file_time(file, cursor->places[place].time) > moment)
@@ -91,6 +128,8 @@ static void read_window(struct reading *reading, struct cursor *cursor, int64_t 
         else
             keep_call(reading, cursor_next(cursor, &reading->space, &lost));
     }
+    if (cursor->places->thread == when.thread)
+        skim(reading, cursor);
 }
 
 static int newest_first(const void *one, const void *other)
@@ -122,6 +161,7 @@ static void complete_thread(struct reading *reading, const struct thread_span *s
     if (!thread_read(&reading->trace, &reading->trace.places[span->first], span->length,
                      reading->kept, &thread))
         return;
+    thread_add_stalled_python(process, &thread);
     for (size_t i = 0; i < process->threads.count; i++) {
         struct thread *known = &process->threads.items[i];
         if (known->id == thread.id) {
@@ -145,7 +185,7 @@ static void read_windows(struct reading *reading, const struct thread_span *span
                 .place_count = spans[i].length,
                 .kept = cursor_kept_of_thread(reading->kept, places->thread),
             };
-            read_window(reading, &cursor, moments.times[moment]);
+            read_window(reading, &cursor, moments.items[moment]);
             cursor_close(&cursor);
         }
     }

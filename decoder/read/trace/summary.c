@@ -197,6 +197,8 @@ const char *summary_read(struct process *process, struct pool *pool)
     read_threads(process, &trace);
     read_memory(process, &trace.catalog);
     collectives_read(process, &trace.catalog);
+    for (size_t i = 0; i < process->threads.count; i++)
+        thread_add_stalled_python(process, &process->threads.items[i]);
     trace_close(&trace);
     return NULL;
 }

@@ -120,3 +120,17 @@ bool thread_read(struct trace *trace, const struct block_place *places, size_t c
     cursor_close(&cursor);
     return true;
 }
+
+void thread_add_stalled_python(const struct process *process, struct thread *thread)
+{
+    const struct collectives *seen = &process->collectives;
+    for (size_t i = 0; i < seen->python_threads.count; i++) {
+        if (seen->python_threads.items[i].tid != thread->tid)
+            continue;
+        for (size_t depth = 0; depth < thread->in_flight.count; depth++) {
+            struct call *call = &thread->in_flight.items[depth];
+            if (!call->python && call->time_ns < seen->python_threads_ns)
+                call->python = seen->python_threads.items[i].python;
+        }
+    }
+}

@@ -76,7 +76,7 @@ static void note_last_kernels(struct report *report, const struct process *proce
         void **slot = map_slot_text(&streams, kernel->text);
         if (!*slot)
             say_evidence(report->inquiry, "%s kernel: %s", streams.count == 1 ? "last" : "earlier",
-                         kernel->text);
+                         words_kernel(report->inquiry->arena, kernel->text));
         *slot = (void *)call;
     }
     map_free(&streams, NULL);

@@ -1,0 +1,93 @@
+"""Verdicts on traces that tests/gpu/ left on a real H100: driver 580, PyTorch 2.11, NCCL 2.28.9.
+
+Their binaries are gone, as a finished pod's are.
+"""
+
+import pytest
+from rig import decoder
+from rig.decoder import findings
+from rig.paths import ROOT
+from rig.release import output
+
+
+@pytest.fixture(scope="module")
+def traces(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("h100")
+    output("tar", "-xJf", ROOT / "tests/hardware/h100.tar.xz", "-C", folder)
+    return folder
+
+
+def only_cause(folder):
+    (cause,) = findings(decoder.verdict(folder), "cause")
+    return cause
+
+
+def python_line(call):
+    return next(
+        (frame["function"], frame["line"]) for frame in call["python"] if "/tests/" in frame["file"]
+    )
+
+
+@pytest.mark.parametrize("job", ["healthy-nccl", "healthy-jax"])
+def test_what_fails_in_a_healthy_job_is_expected(traces, job):
+    verdict = decoder.verdict(traces / job)
+    assert verdict["status"] == "ok"
+    assert {finding["class"] for finding in verdict["findings"]} == {"expected"}
+    assert verdict["notes"] == []
+
+
+def test_a_python_error_is_blamed_on_no_call(traces):
+    verdict = decoder.verdict(traces / "python-error")
+    assert (verdict["status"], findings(verdict, "cause")) == ("failed", [])
+    assert "cuLibraryUnload" not in verdict["findings"][0]["evidence"][0]
+
+
+def test_nccls_pool_fails_in_the_public_driver(traces):
+    cause = only_cause(traces / "pool-refused")
+    call = cause["call"]
+    assert cause["chain"] == ["ncclCommInitRankConfig", "cudaMemPoolCreate", "cuMemPoolCreate"]
+    assert (call["code"], call["source"], call["message"]) == (801, "init.cc:491", None)
+    assert python_line(call) == ("join_process_group", 23)
+
+
+def test_thousands_of_frees_after_a_failure_are_not_progress(traces):
+    cause = only_cause(traces / "expandable-memory")
+    call = cause["call"]
+    assert (cause["rule"], call["function"], call["code"]) == ("out-of-memory", "cuMemCreate", 2)
+    assert python_line(call) == ("torch_expandable_memory", 21)
+    assert "Returning" not in decoder.tracedump(traces / "expandable-memory").stdout
+
+
+def test_a_launch_that_blocks_has_its_python_line(traces):
+    cause = only_cause(traces / "skipped-collective")
+    assert (cause["rule"], cause["ranks"]) == ("hang-never-issued", [2])
+    text = decoder.tracedump(traces / "skipped-collective").stdout
+    assert "waiting in __cudaLaunchKernel at hangs.py:47" in text
+
+
+def test_a_fault_comes_before_the_loss_of_its_rank(traces):
+    cause = only_cause(traces / "fault-on-one-rank")
+    assert (cause["rule"], cause["call"]["code"], cause["ranks"]) == ("kernel-assertion", 710, [1])
+    assert python_line(cause["call"]) == ("main", 40)
+    assert "index_elementwise_kernel" in cause["evidence"][0]
+    assert max(map(len, decoder.tracedump(traces / "fault-on-one-rank").stdout.splitlines())) < 400
+
+
+@pytest.mark.parametrize(
+    ("job", "rule", "chain", "code"),
+    [
+        ("cupy-fault", "kernel-fault", ["cudaDeviceSynchronize", "cuCtxSynchronize"], 700),
+        ("static-no-image", "no-kernel-image", ["cudaLaunchKernel", "cuLibraryGetKernel"], 209),
+        ("static-block-size", "launch-shape", ["cudaLaunchKernel", "cuLaunchKernel"], 1),
+    ],
+)
+def test_a_linked_in_runtimes_call_is_named_from_the_drivers(traces, job, rule, chain, code):
+    cause = only_cause(traces / job)
+    assert (cause["rule"], cause["chain"], cause["call"]["code"]) == (rule, chain, code)
+
+
+def test_an_error_that_stays_in_a_linked_in_runtime_is_not_ruled_out(traces):
+    verdict = decoder.verdict(traces / "static-bad-device")
+    ending = verdict["findings"][0]
+    assert (ending["rule"], ending["confidence"]) == ("exit-unexplained", "possible")
+    assert "the runtime linked into faults-static" in verdict["not_watched"][0]
