@@ -49,6 +49,8 @@ def look_for_gpu():
 
 
 class OnGpu(unittest.TestCase):
+    alone = False  # whether it needs the GPU to itself
+
     def setUp(self):
         self.gpu = look_for_gpu()
         if isinstance(self.gpu, str):

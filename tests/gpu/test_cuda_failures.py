@@ -1,5 +1,7 @@
 """Real failures in a small CUDA program, with the runtime shared and linked in."""
 
+import shutil
+
 from on_gpu import OnGpu
 
 
@@ -14,12 +16,17 @@ class CudaFailures(OnGpu):
         return self.nvcc("faults.cu", f"faults-{runtime}", f"-cudart={runtime}", code)
 
     def check(self, case, rule, function, code, foreign=False, **options):
-        # With the runtime linked in, only its driver calls show.
-        self.static = self.execute(self.build("static", foreign), case)
-        self.verdict(self.static)
+        self.verdict(static := self.execute(self.build("static", foreign), case, **options))
         run = self.execute(self.build("shared", foreign), case, **options)
         call = self.assert_cause(run, rule, function, code)
         self.assertIn(f"error {code} at {call['source']}", run.output)
+        # With the runtime linked in, only its driver calls show, and the call is named from them.
+        if len(run.cause()["chain"]) > 1:
+            self.assertEqual(
+                self.assert_cause(static, rule, function, code)["source"], call["source"]
+            )
+        else:
+            self.assertIn("has the CUDA runtime linked in", static.text())
         return run
 
     def test_out_of_memory(self):
@@ -37,6 +44,22 @@ class CudaFailures(OnGpu):
 
     def test_too_many_threads(self):
         self.check("threads", "launch-shape", "cudaLaunchKernel", 1)
+
+    def test_a_launch_with_chevrons(self):
+        run = self.execute(self.build("shared"), "chevrons")
+        self.verdict(run)
+        cause = run.cause()
+        self.assertEqual(
+            (cause["rule"], cause["call"]["args"]["blockDim"]["x"]), ("launch-shape", 2048)
+        )
+
+    def test_under_compute_sanitizer(self):
+        if not shutil.which("compute-sanitizer"):
+            self.skipTest("compute-sanitizer is not on PATH")
+        run = self.execute("compute-sanitizer", self.build("shared"), "address")
+        self.assertIn("Invalid __global__ write", run.output)
+        self.verdict(run)
+        self.assertEqual(run.cause()["call"]["function"], "cudaStreamSynchronize")
 
     def test_too_much_shared_memory(self):
         self.check("shared", "launch-shared-memory", "cudaLaunchKernel", 1)

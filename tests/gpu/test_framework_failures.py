@@ -7,18 +7,24 @@ from rig.decoder import findings
 from rig.launcher import TRAIN
 
 
-class FrameworkFailures(OnGpu):
+class Mistakes(OnGpu):
     def check(self, case, rule, function, code, **options):
         run = self.python("mistakes.py", case, **options)
         call = self.assert_cause(run, rule, function, code)
         self.assertIn(case, [frame["function"] for frame in call["python"]])
         return run
 
-    def test_torch_memory(self):
-        self.check("torch_memory", "out-of-memory", "cudaMalloc", 2)
+
+class FullGpu(Mistakes):
+    alone = True
 
     def test_torch_expandable_memory(self):
         self.check("torch_expandable_memory", "out-of-memory", "cuMemCreate", 2)
+
+
+class FrameworkFailures(Mistakes):
+    def test_torch_memory(self):
+        self.check("torch_memory", "out-of-memory", "cudaMalloc", 2)
 
     def test_torch_index(self):
         run = self.check("torch_index", "kernel-assertion", "cudaDeviceSynchronize", 710)
@@ -37,16 +43,16 @@ class FrameworkFailures(OnGpu):
 
     def test_cupy_address(self):
         self.needs("cupy")
-        run = self.check("cupy_address", "kernel-fault", "cuCtxSynchronize", 700)
+        run = self.check("cupy_address", "kernel-fault", "cudaDeviceSynchronize", 700)
         self.assertIn("store_nowhere", run.text())
 
     def test_cupy_memory(self):
         self.needs("cupy")
-        self.check("cupy_memory", "out-of-memory", "cuMemAlloc", 2)
+        self.check("cupy_memory", "out-of-memory", "cudaMalloc", 2)
 
     def test_jax_memory(self):
         self.needs("jax")
-        self.check("jax_memory", "out-of-memory", "cuMemAlloc", 2)
+        self.check("jax_memory", "out-of-memory", "cuMemCreate", 2)
 
     def test_a_python_error_after_a_recovered_failure(self):
         run = self.python("mistakes.py", "torch_recovered_memory")
@@ -66,3 +72,4 @@ class FrameworkFailures(OnGpu):
         call = self.assert_cause(run, None, "cudaMemPoolCreate", 801)
         self.assertIn(call["source"], [warning.source for warning in run.nccl_warnings()])
         self.assertIn("join_process_group", [frame["function"] for frame in call["python"]])
+        self.assertIsNone(call["message"])

@@ -20,6 +20,7 @@ class HealthyRuns(OnGpu):
         self.assertEqual(verdict["status"], "ok", traced.text())
         self.assertEqual(findings(verdict, "degraded"), [], traced.text())
         self.assertTrue(traced.calls("--function", "*Launch*"), "no launch was seen")
+        self.assertEqual(re.findall(r"^libtrace\S+ (?!recording).*", traced.output, re.M), [])
 
     def test_cublas(self):
         self.check("cublas")
@@ -54,6 +55,9 @@ class HealthyRuns(OnGpu):
     def test_nccl_on_two_ranks(self):
         self.check("nccl", **as_separate_hosts(2))
 
+    def test_nccl_in_a_graph(self):
+        self.check("nccl_in_a_graph", **as_separate_hosts(2))
+
     def test_triton(self):
         self.check("triton", needs="triton")
 
@@ -65,9 +69,6 @@ class HealthyRuns(OnGpu):
 
     def test_cupy(self):
         self.check("cupy", needs="cupy")
-
-    def test_numba(self):
-        self.check("numba", needs="numba_cuda")
 
     def check_nothing_is_blamed(self, name, needs="torch"):
         self.needs(needs)

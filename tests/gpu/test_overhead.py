@@ -2,16 +2,19 @@
 
 import statistics
 import sys
+import time
 from functools import partial
 
 from on_gpu import OnGpu, last_json
 from rig.launcher import TRAIN
 from rig.turns import train_in_turns
 
-LAUNCH_ROUNDS = 5
+ROUNDS = 5
 
 
 class Overhead(OnGpu):
+    alone = True
+
     def report(self, traced_run, plain, traced):
         self.assertEqual(self.verdict(traced_run)["status"], "ok", traced_run.text())
         ratios = [ours / bare for bare, ours in zip(plain, traced, strict=True)]
@@ -28,11 +31,21 @@ class Overhead(OnGpu):
     def test_empty_launches(self):
         program = self.nvcc("launches.cu", "launches", "-O2", "-cudart=shared")
         medians = {False: [], True: []}
-        for _ in range(LAUNCH_ROUNDS):
+        for _ in range(ROUNDS):
             for traced, seconds in medians.items():
                 run = self.execute(program, traced=traced).succeeded()
                 seconds.append(statistics.median(last_json(run.output)["step_seconds"]))
         self.report(run, *medians.values())
+
+    def test_a_short_job(self):
+        """From start to exit, which is mostly first calls."""
+        seconds = {False: [], True: []}
+        for _ in range(ROUNDS):
+            for traced, times in seconds.items():
+                began = time.monotonic()
+                run = self.python("workloads.py", "cublas", traced=traced).succeeded()
+                times.append(time.monotonic() - began)
+        self.report(run, *seconds.values())
 
     def test_training_bound_by_the_host(self):
         self.train(turns=30, steps_a_turn=20)

@@ -18,7 +18,7 @@ demo: all sim
 
 # It builds nothing, so that it can run without a network on a build made elsewhere.
 test-gpu:
-	$(RIG_ENV) $(PYTHON) -m unittest discover -v -s tests/gpu
+	$(RIG_ENV) $(PYTHON) tests/gpu/run.py
 
 # The flags that find the headers of the wheels named in $1.
 sim_headers = $(foreach name,$1,$$(cat $(SIM_TABLES)/$(name).flags))

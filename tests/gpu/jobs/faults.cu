@@ -42,6 +42,9 @@ int main(int count, char **words)
         CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     } else if (!strcmp(name, "threads")) {
         block.x = 2048;
+    } else if (!strcmp(name, "chevrons")) {
+        store_one<<<1, 2048>>>(target);
+        CHECK(cudaGetLastError());
     } else if (!strcmp(name, "shared")) {
         shared = 100 << 10;
     } else if (!strcmp(name, "free")) {

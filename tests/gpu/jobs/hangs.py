@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import signal
 import sys
 import time
 
@@ -35,6 +36,10 @@ def main(case):
         dist.all_reduce(values)
     elif case == "mismatch":
         dist.broadcast(values, 0)
+    elif case == "fault":
+        values[torch.tensor([1 << 20], device="cuda")].tolist()
+    elif case == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
     elif case == "spin":
         torch.cuda._sleep(SPIN_CYCLES)
     else:

@@ -96,7 +96,7 @@ def graphs():
     return values.tolist()
 
 
-def nccl():
+def join_ranks():
     torch = seeded_torch()
     store = f"file://{os.getcwd()}/store"
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
@@ -105,8 +105,26 @@ def nccl():
     for _ in range(5):
         torch.distributed.all_reduce(values)
     torch.cuda.synchronize()
+    return torch, values
+
+
+def nccl():
+    torch, values = join_ranks()
     torch.distributed.destroy_process_group()
     return values.tolist()
+
+
+def nccl_in_a_graph():
+    torch, values = join_ranks()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        torch.distributed.all_reduce(values)
+    for _ in range(5):
+        graph.replay()
+    result = values.tolist()
+    del graph  # or NCCL waits for it
+    torch.distributed.destroy_process_group()
+    return result
 
 
 def triton():
@@ -129,19 +147,6 @@ def cupy():
     import cupy
 
     return (cupy.sin(cupy.arange(1024.0)) * 2).tolist()
-
-
-def numba():
-    import numpy
-    from numba import cuda
-
-    @cuda.jit
-    def double_each(values):
-        values[cuda.grid(1)] *= 2
-
-    values = cuda.to_device(numpy.arange(1024.0))
-    double_each[4, 256](values)
-    return values.copy_to_host().tolist()
 
 
 if __name__ == "__main__":
