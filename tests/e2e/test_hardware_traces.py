@@ -39,7 +39,9 @@ def test_what_fails_in_a_healthy_job_is_expected(traces, job):
 def test_a_python_error_is_blamed_on_no_call(traces):
     verdict = decoder.verdict(traces / "python-error")
     assert (verdict["status"], findings(verdict, "cause")) == ("failed", [])
-    assert "cuLibraryUnload" not in verdict["findings"][0]["evidence"][0]
+    last_calls = verdict["findings"][0]["evidence"][0]
+    assert "cudaStreamSynchronize in cudnn, workloads.py:30" in last_calls
+    assert "cuLibraryUnload" not in last_calls, "an exit handler made it"
 
 
 def test_nccls_pool_fails_in_the_public_driver(traces):

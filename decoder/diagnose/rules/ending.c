@@ -57,6 +57,17 @@ static const struct thread *last_active_thread(const struct process *process)
     return active;
 }
 
+/* Exit handlers that were registered after the shim's run before it notes the time. */
+static bool made_on_exit(const struct process *process, const struct call *call)
+{
+    const struct stack *stack = call->site->stack;
+    for (size_t i = 0; stack && i < stack->frames.count; i++)
+        if (text_same(stack->frames.items[i].function, "exit"))
+            return true;
+    return call_gave(call, GPU_UNLOADING) ||
+           (process->exit_began_ns && call->time_ns > process->exit_began_ns);
+}
+
 static void say_last_calls(struct inquiry *inquiry)
 {
     const struct process *process = inquiry->process;
@@ -81,9 +92,7 @@ static void say_last_calls(struct inquiry *inquiry)
     while (count-- > 0 && first > 0) {
         const struct call *call = &list[count];
         if (call->thread != thread->id || call->depth > 0 || call->state == CALL_IN_FLIGHT ||
-            call_gave(call, GPU_UNLOADING) ||
-            (last && (call->site->function->flags & API_GETTER)) ||
-            (process->exit_began_ns && call->time_ns > process->exit_began_ns))
+            (last && (call->site->function->flags & API_GETTER)) || made_on_exit(process, call))
             continue;
         last = last ? last : call;
         const char *words = words_call(inquiry->arena, call);
