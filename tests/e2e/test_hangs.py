@@ -25,7 +25,7 @@ def first_is_quick(names, rows, ids=None):
 # NCCL connects ranks on the host during the first operation of each kind.
 WARM = "init allreduce sync"
 SKIP = "init allreduce,times=5 sync allreduce,skip=2 sleep,only=2 sync"
-ALL_PEERS = {"NCCL_P2P_LEVEL": "SYS"}  # or NCCL goes by this machine's processor
+ALL_PEERS = {"NCCL_P2P_LEVEL": "SYS"}  # or NCCL uses peer-to-peer only with two GPUs
 DAMAGE_ROUNDS = 60
 SEND_WARM = "init group send recv end sync"
 

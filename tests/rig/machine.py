@@ -3,7 +3,7 @@
 import os
 
 from rig import packages
-from rig.paths import SIM
+from rig.paths import ROOT, SIM
 
 INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONHOME")
 
@@ -29,6 +29,8 @@ def environment(gpu="sim", nccl=None, nccl_file=None):
     preload = []
     if gpu == "sim":
         folders = [SIM / "driver", SIM / "runtime"]
+        # NCCL chooses peer-to-peer by the processor's vendor, so the host's must not show.
+        env["NCCL_TOPO_FILE"] = str(ROOT / "tests/sim/topology.xml")
     else:
         folders = [packages.cudart(major).parent for major in (11, 12, 13)]
         assert gpu in ("real", "none")

@@ -1,0 +1,3 @@
+<system version="1">
+  <cpu numaid="-1" arch="x86_64" vendor="AuthenticAMD" familyid="175" modelid="1"/>
+</system>
