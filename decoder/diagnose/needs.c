@@ -96,6 +96,11 @@ const char *needs_message(const struct inquiry *inquiry)
     return incident->call->message ? incident->call->message : needs_innermost(inquiry)->message;
 }
 
+bool needs_mention(const struct inquiry *inquiry, const char *phrases)
+{
+    return words_mention(needs_message(inquiry), phrases);
+}
+
 const struct call *needs_innermost(const struct inquiry *inquiry)
 {
     const struct incident *incident = inquiry->incident;

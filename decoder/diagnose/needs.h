@@ -20,5 +20,7 @@ const char *needs_of_call(const struct inquiry *inquiry, const struct call *call
 
 /* The library's words about the incident's outermost call that has any, or NULL. */
 const char *needs_message(const struct inquiry *inquiry);
+/* Whether those words hold one of the phrases between bars. */
+bool needs_mention(const struct inquiry *inquiry, const char *phrases);
 /* The innermost call of the incident, which has the driver's view of the arguments. */
 const struct call *needs_innermost(const struct inquiry *inquiry);

@@ -98,8 +98,8 @@ static bool explain_nofile(struct inquiry *inquiry)
 {
     const struct process *process = inquiry->process;
     const struct call *call = inquiry->call;
-    bool said = words_mention(needs_message(inquiry), "Too many open files") &&
-                !words_mention(needs_message(inquiry), "open files in system");
+    bool said = needs_mention(inquiry, "Too many open files") &&
+                !needs_mention(inquiry, "open files in system");
     if (!said && !(call->site->function->library == API_VERBS && call->code == EMFILE))
         return false;
     say_why(inquiry, CONFIDENCE_CERTAIN,

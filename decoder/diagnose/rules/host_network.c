@@ -98,8 +98,7 @@ static enum check_result check_socket_setting(struct inquiry *inquiry)
 static bool explain_no_interface(struct inquiry *inquiry)
 {
     const struct process *process = inquiry->process;
-    if (!words_mention(needs_message(inquiry),
-                       "no socket interface found|NET/Socket : no interface found"))
+    if (!needs_mention(inquiry, "no socket interface found|NET/Socket : no interface found"))
         return false;
     if (socket_setting(process)) {
         say_why(inquiry, CONFIDENCE_CERTAIN,

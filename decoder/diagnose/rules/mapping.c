@@ -235,7 +235,7 @@ static bool explain_fabric(struct inquiry *inquiry)
     const struct call *call = inquiry->call;
     int64_t types = call_number(call, "requestedHandleTypes", 0) |
                     call_number(call, "handleType", 0) | call_number(call, "shHandleType", 0);
-    if (!(types & HANDLE_TYPE_FABRIC) && !words_mention(needs_message(inquiry), "IMEX"))
+    if (!(types & HANDLE_TYPE_FABRIC) && !needs_mention(inquiry, "IMEX"))
         return false;
     int64_t channels = facts_number(fact_of(inquiry, HOST_IMEX_CHANNELS));
     if (call_gave(call, GPU_NOT_SUPPORTED) &&

@@ -18,10 +18,15 @@ struct usage {
     uint64_t free, allowed, idle;
 };
 
+static uint64_t bytes_in(const char *fact)
+{
+    int64_t bytes = facts_number(fact);
+    return bytes > 0 ? (uint64_t)bytes : 0;
+}
+
 static uint64_t reported(const struct inquiry *inquiry, const char *key)
 {
-    int64_t bytes = facts_number(fact_of(inquiry, key));
-    return bytes > 0 ? (uint64_t)bytes : 0;
+    return bytes_in(fact_of(inquiry, key));
 }
 
 static struct usage say_reported_usage(struct inquiry *inquiry)
@@ -37,8 +42,7 @@ static struct usage say_reported_usage(struct inquiry *inquiry)
         .idle = reported(inquiry, LOG_MEMORY_IDLE),
     };
     if (!usage.capacity) {
-        int64_t capacity = facts_number(needs_gpu(inquiry, FACT_GPU_MEMORY));
-        usage.capacity = capacity > 0 ? (uint64_t)capacity : 0;
+        usage.capacity = bytes_in(needs_gpu(inquiry, FACT_GPU_MEMORY));
         usage.is_reported = false;
     }
     if (usage.is_reported)
@@ -78,10 +82,9 @@ static struct usage say_usage(struct inquiry *inquiry)
     const struct value *asked = call_role(inquiry->incident->call, API_ROLE_BYTES);
     if (!asked)
         asked = call_role(needs_innermost(inquiry), API_ROLE_BYTES);
-    int64_t capacity = facts_number(needs_gpu(inquiry, FACT_GPU_MEMORY));
     struct usage usage = {.asked = asked ? asked->number : 0,
                           .held = holdings.total,
-                          .capacity = capacity > 0 ? (uint64_t)capacity : 0};
+                          .capacity = bytes_in(needs_gpu(inquiry, FACT_GPU_MEMORY))};
     if (usage.asked)
         say_evidence(inquiry, "asked for %s", words_bytes(arena, usage.asked));
     if (usage.capacity && inquiry->process->origin == ORIGIN_TRACE)

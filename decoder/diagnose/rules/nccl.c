@@ -6,11 +6,6 @@
 #include "decoder/diagnose/failure_rule.h"
 #include "include/gpu_name.h"
 
-static bool says(const struct inquiry *inquiry, const char *phrases)
-{
-    return words_mention(needs_message(inquiry), phrases);
-}
-
 static const struct call *last_device_choice(const struct inquiry *inquiry)
 {
     const struct call *last = NULL;
@@ -60,7 +55,7 @@ static void say_why_duplicate(struct inquiry *inquiry)
 
 static bool explain_duplicate(struct inquiry *inquiry)
 {
-    if (!says(inquiry, "Duplicate GPU|using the same GPU"))
+    if (!needs_mention(inquiry, "Duplicate GPU|using the same GPU"))
         return false;
     say_why_duplicate(inquiry);
     return true;
@@ -112,11 +107,12 @@ static void survey_duplicate(struct inquiry *inquiry)
 
 static bool explain_disagreement(struct inquiry *inquiry)
 {
-    if (says(inquiry, "Mismatched NCCL version")) {
+    if (needs_mention(inquiry, "Mismatched NCCL version")) {
         say_why(inquiry, CONFIDENCE_CERTAIN, "The ranks run different versions of NCCL.");
         needs_say_fact(inquiry, "this rank's is", FACT_NCCL_PATH);
         say_fix(inquiry, WHO_IMAGE, NULL, "Use one image, and one NCCL, on every node");
-    } else if (says(inquiry, "Message truncated|mismatch in rank count|already checked in|mismatch "
+    } else if (needs_mention(inquiry,
+                             "Message truncated|mismatch in rank count|already checked in|mismatch "
                              "in info")) {
         say_why(
             inquiry, CONFIDENCE_POSSIBLE,
@@ -132,7 +128,7 @@ static bool explain_disagreement(struct inquiry *inquiry)
 
 static bool explain_no_nvml(struct inquiry *inquiry)
 {
-    if (!says(inquiry, "libnvidia-ml|nvmlInit") &&
+    if (!needs_mention(inquiry, "libnvidia-ml|nvmlInit") &&
         !words_match("nvmlInit*", call_name(inquiry->call)))
         return false;
     if (!inquiry->incident->in_nccl && call_library(inquiry->call) != API_NCCL)
@@ -150,7 +146,7 @@ static bool explain_no_nvml(struct inquiry *inquiry)
 static bool explain_unseen(struct inquiry *inquiry)
 {
     const char *gap = fact_of(inquiry, FACT_NCCL_RUNTIME_GAP);
-    bool no_pools = says(inquiry, "operation not supported") &&
+    bool no_pools = needs_mention(inquiry, "operation not supported") &&
                     call_sets_up_communicator(inquiry->call) &&
                     facts_nccl_version(inquiry->process) >= VERSION(2, 23, 0) &&
                     facts_nccl_version(inquiry->process) < VERSION(2, 31, 0) &&
@@ -178,7 +174,7 @@ static bool explain_unreachable(struct inquiry *inquiry)
 {
     if (!inquiry->incident->in_nccl)
         return false;
-    if (says(inquiry, "%veth|%docker|%br-|%virbr|%cali|to 172.17.0.1<|to 192.168.122.1<"))
+    if (needs_mention(inquiry, "%veth|%docker|%br-|%virbr|%cali|to 172.17.0.1<|to 192.168.122.1<"))
         say_why(inquiry, CONFIDENCE_LIKELY,
                 "NCCL chose a virtual interface, of a container or a VM, which other nodes cannot "
                 "reach.");
@@ -201,7 +197,7 @@ static bool explain_peer_lost(struct inquiry *inquiry)
     if (!inquiry->incident->from_peer)
         return false;
     const struct analysis *analysis = inquiry->analysis;
-    bool refused = says(inquiry, "refused");
+    bool refused = needs_mention(inquiry, "refused");
     say_why(inquiry, CONFIDENCE_POSSIBLE,
             "%s The reason is not in this rank, and no other rank here shows it.",
             refused ? "Nothing listens at a peer's address: it has gone, or the address is wrong."

@@ -1,15 +1,10 @@
 /* NCCL's set-up of its network and topology, as its own and its plugins' messages tell it. */
 #include "decoder/diagnose/failure_rule.h"
 
-static bool says(const struct inquiry *inquiry, const char *phrases)
-{
-    return words_mention(needs_message(inquiry), phrases);
-}
-
 /* The types are those of NCCL's two transports: 3 is sockets, and 4 is InfiniBand. */
 static bool explain_mixed_transports(struct inquiry *inquiry)
 {
-    if (!says(inquiry, "wrong type 4 != 3|wrong type 3 != 4"))
+    if (!needs_mention(inquiry, "wrong type 4 != 3|wrong type 3 != 4"))
         return false;
     say_why(inquiry, CONFIDENCE_LIKELY,
             "One node chose InfiniBand or RoCE, and its peer chose sockets.");
@@ -24,8 +19,8 @@ static bool explain_mixed_transports(struct inquiry *inquiry)
 /* Type 2 is the GPU's memory, and -22 is EINVAL. */
 static bool explain_ofi_registration(struct inquiry *inquiry)
 {
-    if (!says(inquiry, "NET/OFI Unable to register memory (type = 2)") ||
-        !says(inquiry, "RC: -22,"))
+    if (!needs_mention(inquiry, "NET/OFI Unable to register memory (type = 2)") ||
+        !needs_mention(inquiry, "RC: -22,"))
         return false;
     say_why(inquiry, CONFIDENCE_POSSIBLE,
             "Libfabric refused to register GPU memory. With NCCL 2.19 or later, it does so if it "
@@ -37,7 +32,8 @@ static bool explain_ofi_registration(struct inquiry *inquiry)
 
 static bool explain_topology_file(struct inquiry *inquiry)
 {
-    if (!says(inquiry, "XML Parse") && !(says(inquiry, "Attribute ") && says(inquiry, " of node ")))
+    if (!needs_mention(inquiry, "XML Parse") &&
+        !(needs_mention(inquiry, "Attribute ") && needs_mention(inquiry, " of node ")))
         return false;
     bool has_file = needs_say_setting(inquiry, "NCCL_TOPO_FILE") != NULL;
     say_why(inquiry, has_file ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE,

@@ -178,7 +178,7 @@ static bool explain_ipc_either(struct inquiry *inquiry)
 static bool explain_atomics(struct inquiry *inquiry)
 {
     int64_t lacking = machine_number(inquiry->process, HOST_AMDGPU_NO_ATOMICS);
-    bool said = words_mention(needs_message(inquiry), "atomics");
+    bool said = needs_mention(inquiry, "atomics");
     bool is_launch = inquiry->call->site->function->action == API_ACTION_LAUNCH ||
                      inquiry->process->origin == ORIGIN_LOG;
     if (!said && (lacking == 0 || (lacking < 0 && !is_launch)))

@@ -16,7 +16,6 @@
 
 enum {
     NOTES_MAX = 6,
-    NCCL_IN_PROGRESS_RESULT = 7,
 };
 
 struct builder {
@@ -273,7 +272,7 @@ static void add_silent_failure(struct builder *builder, const struct event *even
 {
     const struct voice *voice = builder->voice;
     if (builder->process->failures.count || voice->timed_out || event->outlived ||
-        voice->init_completed || event->result == NCCL_IN_PROGRESS_RESULT ||
+        voice->init_completed || event->result == API_NCCL_IN_PROGRESS ||
         (builder->exception && builder->exception->clue.code != event->result))
         return;
     /* The first frame is where the error began, and one that began in group.cc was handed to it. */
