@@ -148,6 +148,26 @@ struct aftermath aftermath_of(const struct process *process, const struct call *
     return after;
 }
 
+const struct failure *aftermath_before_exit(struct arena *arena, const struct process *process,
+                                            const struct failure *failure)
+{
+    const struct call *first = &failure->first;
+    if (!first->site || !process_was_exiting(process, call_end_ns(&failure->last)) ||
+        process_was_exiting(process, call_end_ns(first)))
+        return failure;
+    struct failure *earlier = ARENA_NEW(arena, struct failure);
+    *earlier = (struct failure){.first = *first, .last = *first, .count = failure->count};
+    struct call_walk walk = {.process = process};
+    for (const struct call *call; (call = call_walk_next(&walk));) {
+        if (call->failed && call->site == first->site && call->code == first->code &&
+            call->depth == first->depth && call->time_ns > earlier->last.time_ns &&
+            !process_was_exiting(process, call_end_ns(call)))
+            earlier->last = *call;
+    }
+    earlier->last.enclosing = first->enclosing;
+    return earlier;
+}
+
 bool aftermath_is_quoted(const struct call *call, const char *message)
 {
     if (!message)
@@ -157,6 +177,12 @@ bool aftermath_is_quoted(const struct call *call, const char *message)
         return true;
     return text && strstr(message, text) &&
            call_is_gpu(call) == words_mention(message, "cuda|hip failure");
+}
+
+bool process_was_exiting(const struct process *process, int64_t time_ns)
+{
+    return process->exit_began_ns && time_ns >= process->exit_began_ns &&
+           process->origin != ORIGIN_LOG;
 }
 
 int64_t process_end_ns(const struct process *process)

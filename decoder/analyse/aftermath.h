@@ -20,9 +20,15 @@ struct aftermath {
 struct aftermath aftermath_of(const struct process *process, const struct call *call,
                               int64_t until_ns);
 
+/* Other threads work on while one exits, and may fail in the same place. This gives the record as
+ * it stood when exit began, as far as the trace shows, unless it had not begun by then. */
+const struct failure *aftermath_before_exit(struct arena *arena, const struct process *process,
+                                            const struct failure *failure);
+
 /* Whether the library's words in `message` are about this failure. */
 bool aftermath_is_quoted(const struct call *call, const char *message);
 
+bool process_was_exiting(const struct process *process, int64_t time_ns);
 int64_t process_end_ns(const struct process *process);   /* or when it was last seen */
 bool process_crashed(const struct process *process);     /* by a signal of its own making */
 bool process_was_stopped(const struct process *process); /* by a signal from outside */

@@ -56,13 +56,14 @@ static bool is_on_nccl_thread(const struct node *node)
     return node->in_nccl && node->call->depth == 0 && call_library(node->call) != API_NCCL;
 }
 
-/* A log has no nesting, and NCCL's threads outlive its calls, so only time joins these. */
+/* A log has no nesting, and NCCL's threads outlive its calls, so only time joins these. A call
+ * that had not yet returned had told nobody of its error. */
 static bool may_have_reached(const struct forest *forest, const struct call *outer,
                              const struct node *node, const struct call *inner)
 {
     return call_library(outer) == API_NCCL && is_on_nccl_thread(node) &&
            (inner->thread != outer->thread || forest->process->origin == ORIGIN_LOG) &&
-           inner->time_ns <= call_end_ns(outer);
+           call_end_ns(inner) <= call_end_ns(outer);
 }
 
 static enum fit fit_under_nccl(const struct forest *forest, const struct call *outer,
@@ -350,9 +351,12 @@ void chains_build(struct arena *arena, struct process_analysis *subject)
     struct forest forest = {.arena = arena, .process = process};
     size_t count = process->failures.count;
     for (size_t i = 0; i < count; i++) {
-        const struct failure *failure = &process->failures.items[i];
+        if (i >= ANALYSIS_FAILURES_MAX / 2 && count - i > ANALYSIS_FAILURES_MAX / 2)
+            continue;
+        const struct failure *failure =
+            aftermath_before_exit(arena, process, &process->failures.items[i]);
         const struct call *call = telling_instance(failure);
-        if (call->site && (i < ANALYSIS_FAILURES_MAX / 2 || count - i <= ANALYSIS_FAILURES_MAX / 2))
+        if (call->site)
             *LIST_ADD(&scratch, &forest.nodes) =
                 (struct node){.failure = failure, .call = call, .in_nccl = call_made_by_nccl(call)};
     }

@@ -32,8 +32,7 @@ static const struct call *top_of(const struct incident *incident)
 
 static bool came_during_exit(const struct incident *incident)
 {
-    int64_t began = incident->process->exit_began_ns;
-    return began && incident->time_ns >= began && incident->process->origin != ORIGIN_LOG;
+    return process_was_exiting(incident->process, incident->time_ns);
 }
 
 static bool is_python(const struct process *process)

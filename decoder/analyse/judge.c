@@ -41,6 +41,21 @@ static bool on_another_channel(const struct incident *incident, const struct inc
            cause->time_ns - incident->time_ns < SOON_NS;
 }
 
+/* The driver's call stands alone where the process ended before the runtime's had returned. */
+static bool repeats_on_another_channel(const struct incident *incident,
+                                       const struct incident *cause)
+{
+    if (!incident->in_nccl || !cause->on_nccl_thread ||
+        incident->call->thread != cause->call->thread)
+        return false;
+    bool same = incident->call->site->function == cause->call->site->function &&
+                incident->call->code == cause->call->code;
+    for (size_t i = 0; !same && i < cause->beneath.count; i++)
+        same = incident->call->site->function == cause->beneath.items[i]->site->function &&
+               incident->call->code == cause->beneath.items[i]->code;
+    return same;
+}
+
 static void class_around(struct process_analysis *subject, const struct incident *seen,
                          const struct incident *cause)
 {
@@ -55,7 +70,10 @@ static void class_around(struct process_analysis *subject, const struct incident
         bool within =
             incident->in_nccl && incident != seen && seen->process->origin == ORIGIN_TRACE &&
             call_library(seen->call) == API_NCCL && incident->time_ns <= call_end_ns(seen->call);
-        if (later && !within)
+        if (later && incident != seen && repeats_on_another_channel(incident, cause))
+            incident_set_class(incident, CLASS_EXPECTED, CONFIDENCE_LIKELY,
+                               "It is the same failure again, as NCCL's thread went on.");
+        else if (later && !within)
             incident_set_class(incident, CLASS_CONSEQUENCE, CONFIDENCE_LIKELY,
                                "It followed the failure that the process did not survive.");
         else if (incident->call->code == cause->call->code &&

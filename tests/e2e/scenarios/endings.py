@@ -58,6 +58,13 @@ SURVIVED = [
         survived=("degraded", "cudaHostRegister", 801),
     ),
     Scenario(
+        "refusal-survived-and-met-again-while-exiting",
+        steps="allocate_at_exit &?allocate:1 launch wait_device quit:1",
+        options=fail("cudaMalloc:801"),
+        survived=("degraded", "cudaMalloc", 801),
+        says=("No GPU call explains",),
+    ),
+    Scenario(
         "one-launch-shape-of-several-refused",
         steps="launch ?threads:2048 wait_device",
         status="ok",
@@ -118,6 +125,21 @@ FATAL = [
         options=SMALL,
         cause=MALLOC,
         rule="out-of-memory",
+    ),
+    Scenario(
+        "second-worker-out-of-memory-while-the-first-exits",
+        steps="allocate_at_exit &allocate:4096",
+        options=SMALL,
+        cause=MALLOC,
+        rule="out-of-memory",
+    ),
+    Scenario(
+        "out-of-memory-survived-then-fatal-then-met-while-exiting",
+        steps="allocate_at_exit &?allocate:2048 launch &allocate:3072",
+        options=SMALL,
+        cause=MALLOC,
+        rule="out-of-memory",
+        says=("size=3221225472",),
     ),
     Scenario(
         "freed-twice",

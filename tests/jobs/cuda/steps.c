@@ -145,6 +145,26 @@ static int query_at_exit(long number)
     return atexit(query_late);
 }
 
+static void *take_step(void *argument);
+
+static int take_step_on_a_thread(char *word)
+{
+    pthread_t thread;
+    return pthread_create(&thread, NULL, take_step, word) || pthread_join(thread, NULL);
+}
+
+static void allocate_late(void)
+{
+    take_step_on_a_thread("?allocate:4096");
+}
+
+/* As a worker does that is still at its task when the process gives up. */
+static int allocate_at_exit(long number)
+{
+    (void)number;
+    return atexit(allocate_late);
+}
+
 // clang-format off
 #define NAMES(X) \
     X(init) X(count) X(device) X(attribute) X(context) X(lookup) X(allocate) X(release) \
@@ -153,7 +173,7 @@ static int query_at_exit(long number)
     X(multicast) X(SymmetricMemory) X(global) X(launch) X(blocks) X(threads) X(shared) \
     X(last_error) X(new_stream) X(record) X(query) X(stream_query) X(wait_stream) X(wait_device) \
     X(capture) X(end_capture) X(join) X(broadcast) X(nccl_allocate) X(expandable) X(quit) X(die) \
-    X(open_shared) X(version) X(split) X(rest) X(query_at_exit)
+    X(open_shared) X(version) X(split) X(rest) X(query_at_exit) X(allocate_at_exit)
 // clang-format on
 
 static const struct {
@@ -189,11 +209,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
         __cudaRegisterFunction(NULL, kernels[i], (char *)kernels[i], kernels[i], -1, 0, 0, 0, 0, 0);
     for (int i = 1; i < argc; i++) {
-        pthread_t thread;
         if (argv[i][0] != '&')
             take_step(argv[i]);
-        else if (pthread_create(&thread, NULL, take_step, argv[i] + 1) ||
-                 pthread_join(thread, NULL))
+        else if (take_step_on_a_thread(argv[i] + 1))
             return 2;
     }
     return 0;
