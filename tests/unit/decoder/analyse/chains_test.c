@@ -88,9 +88,10 @@ static void check_order(const struct site *first, const struct site *second, int
     struct verdict verdict = {0};
     diagnose_job(&job, &verdict);
     const struct finding *cause = verdict.findings.items[0];
-    if (cause->class != CLASS_CAUSE || !cause->call || cause->call->site->function != &SHARE)
+    const struct call *call = cause->call;
+    if (cause->class != CLASS_CAUSE || !call || call->site->function != &SHARE ||
+        call->code != NOT_SUPPORTED)
         fail_msg("with the second failure from %d to %d ms: %s", begins, ends, cause->summary);
-    assert_int_equal(cause->call->code, NOT_SUPPORTED);
     assert_string_equal(cause->source, "transport/p2p.cc:456"); /* as NCCL logs it */
     assert_string_equal(cause->chain.items[0], "ncclCommInitRank");
     for (size_t i = 1; i < verdict.findings.count; i++)
