@@ -41,6 +41,11 @@ static bool on_another_channel(const struct incident *incident, const struct inc
            cause->time_ns - incident->time_ns < SOON_NS;
 }
 
+static bool failed_alike(const struct call *one, const struct call *other)
+{
+    return one->site->function == other->site->function && one->code == other->code;
+}
+
 /* The driver's call stands alone where the process ended before the runtime's had returned. */
 static bool repeats_on_another_channel(const struct incident *incident,
                                        const struct incident *cause)
@@ -48,12 +53,11 @@ static bool repeats_on_another_channel(const struct incident *incident,
     if (!incident->in_nccl || !cause->on_nccl_thread ||
         incident->call->thread != cause->call->thread)
         return false;
-    bool same = incident->call->site->function == cause->call->site->function &&
-                incident->call->code == cause->call->code;
-    for (size_t i = 0; !same && i < cause->beneath.count; i++)
-        same = incident->call->site->function == cause->beneath.items[i]->site->function &&
-               incident->call->code == cause->beneath.items[i]->code;
-    return same;
+    for (size_t i = 0; i < cause->beneath.count; i++) {
+        if (failed_alike(incident->call, cause->beneath.items[i]))
+            return true;
+    }
+    return failed_alike(incident->call, cause->call);
 }
 
 static void class_around(struct process_analysis *subject, const struct incident *seen,

@@ -64,8 +64,7 @@ static bool made_on_exit(const struct process *process, const struct call *call)
     for (size_t i = 0; stack && i < stack->frames.count; i++)
         if (text_same(stack->frames.items[i].function, "exit"))
             return true;
-    return call_gave(call, GPU_UNLOADING) ||
-           (process->exit_began_ns && call->time_ns > process->exit_began_ns);
+    return call_gave(call, GPU_UNLOADING) || process_was_exiting(process, call->time_ns);
 }
 
 static void say_last_calls(struct inquiry *inquiry)
