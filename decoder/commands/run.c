@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,8 +8,8 @@
 #include "decoder/commands/child.h"
 #include "decoder/commands/commands.h"
 #include "decoder/commands/report.h"
+#include "decoder/commands/run_folder.h"
 #include "decoder/install/locate.h"
-#include "decoder/read/paths.h"
 #include "decoder/read/trace/ending.h"
 #include "decoder/render/verdict.h"
 #include "include/facts.h"
@@ -65,30 +64,6 @@ static bool preload_library(struct arena *arena)
     }
     free(path);
     return usable;
-}
-
-/* The default folder is in a place that everyone can write to. */
-static bool make_own_folder(const char *folder)
-{
-    struct stat status;
-    if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
-        return false;
-    errno = EPERM;
-    return S_ISDIR(status.st_mode) && status.st_uid == getuid();
-}
-
-static char *make_fresh_folder(struct arena *arena)
-{
-    const char *parent = paths_default_folder(arena);
-    char date[sizeof "20260101-000000"];
-    struct tm now;
-    strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime_r(&(time_t){time(NULL)}, &now));
-    char *folder = arena_printf(arena, "%s/run-%s-XXXXXX", parent, date);
-    if (make_own_folder(parent) && mkdtemp(folder))
-        return folder;
-    error_print("cannot make a folder in %s: %s (LIBTRACE_DIR names another place)", parent,
-                strerror(errno));
-    return NULL;
 }
 
 /* The command may change its working folder before it makes a GPU call. */
@@ -213,9 +188,7 @@ int command_run(int argc, char **argv)
     struct arena arena = {0};
     const char *given = getenv("LIBTRACE_DIR");
     bool fresh = !given || !*given;
-    const char *folder = !preload_library(&arena) ? NULL
-                         : fresh                  ? make_fresh_folder(&arena)
-                                                  : given;
+    const char *folder = !preload_library(&arena) ? NULL : fresh ? run_folder_make(&arena) : given;
     int status =
         folder ? trace_command(&arguments, absolute_path(&arena, folder), &page) : EXIT_USAGE;
     if (folder && fresh)

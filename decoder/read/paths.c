@@ -11,6 +11,7 @@
 #include "decoder/base/map.h"
 #include "decoder/base/text.h"
 #include "decoder/read/trace/file.h"
+#include "include/folders.h"
 
 enum {
     DEEPEST_FOLDER = 64,
@@ -37,7 +38,7 @@ const char *paths_default_folder(struct arena *arena)
     const char *folder = getenv("LIBTRACE_DIR");
     if (folder && *folder)
         return folder;
-    return arena_printf(arena, "%s/libtrace-%u", temporary_folder(), (unsigned)getuid());
+    return arena_printf(arena, "%s" FOLDER_DEFAULT_FORMAT, temporary_folder(), (unsigned)getuid());
 }
 
 static void add_problem(struct walk *walk, const char *path, const char *problem)

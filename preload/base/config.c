@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "include/folders.h"
 #include "preload/base/clock.h"
 #include "preload/base/log.h"
 #include "preload/base/symbols.h"
@@ -174,7 +175,7 @@ static bool parse_folder(const char *text)
 static void set_default_folder(void)
 {
     char name[32];
-    snprintf(name, sizeof name, "/libtrace-%u", (unsigned)geteuid());
+    snprintf(name, sizeof name, FOLDER_DEFAULT_FORMAT, (unsigned)geteuid());
     const char *temporary = secure_getenv("TMPDIR");
     if (!temporary || !*temporary || !set_folder(temporary, name))
         set_folder("/tmp", name);

@@ -2,19 +2,23 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "include/folders.h"
 #include "preload/base/clock.h"
 #include "preload/base/config.h"
 #include "preload/base/hash.h"
+#include "preload/base/names.h"
 #include "preload/ring/folder.h"
 
 enum {
     MAX_TRACES = 1 << 16,
-    NAME_SIZE = 128,
+    NAME_SIZE = 160,
     /* Past this many traces only some processes look, or ranks times files would be the cost. */
     ALWAYS_LOOK_UP_TO = 256,
 };
@@ -35,23 +39,70 @@ struct old_trace {
 };
 
 struct survey {
+    char path[PATH_MAX];
     int folder;
+    bool has_runs; /* the default folder, with those of `tracedump run` inside it */
     size_t count;
     uint64_t total;
     struct old_trace traces[MAX_TRACES];
 };
 
-static void list_traces(struct survey *survey)
+/* Cuts the path of a run's folder back to the default one. Returns whether it now names that. */
+static bool reach_default_folder(char *path)
+{
+    char name[32];
+    snprintf(name, sizeof name, FOLDER_DEFAULT_FORMAT, (unsigned)geteuid());
+    char *last = strrchr(path, '/');
+    if (!last || name_is(last, name))
+        return last != NULL;
+    size_t length = strlen(name);
+    if (!name_after(last + 1, FOLDER_RUN_PREFIX) || (size_t)(last - path) < length ||
+        !name_after(last - length, name))
+        return false;
+    *last = '\0';
+    return true;
+}
+
+static bool is_trace(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && name_is(suffix, TRACE_SUFFIX);
+}
+
+static bool is_run(const struct survey *survey, const char *name)
+{
+    return survey->has_runs && name_after(name, FOLDER_RUN_PREFIX) && !is_trace(name);
+}
+
+/* Adds the traces of the run's folder `run`; or with NULL, the top folder's traces and runs. */
+static void list(struct survey *survey, int folder, const char *run)
 {
     _Alignas(struct dirent64) char buffer[8192];
-    for (long size; (size = syscall(SYS_getdents64, survey->folder, buffer, sizeof buffer)) > 0;) {
+    for (long size; (size = syscall(SYS_getdents64, folder, buffer, sizeof buffer)) > 0;) {
         for (long at = 0; at < size && survey->count < MAX_TRACES;) {
             const struct dirent64 *entry = (const void *)(buffer + at);
             at += entry->d_reclen;
-            const char *suffix = strrchr(entry->d_name, '.');
-            size_t length = strlen(entry->d_name);
-            if (suffix && strcmp(suffix, TRACE_SUFFIX) == 0 && length < NAME_SIZE)
-                memcpy(survey->traces[survey->count++].name, entry->d_name, length);
+            if (!is_trace(entry->d_name) && (run || !is_run(survey, entry->d_name)))
+                continue;
+            char name[NAME_SIZE];
+            if (snprintf(name, sizeof name, "%s%s%s", run ? run : "", run ? "/" : "",
+                         entry->d_name) < NAME_SIZE)
+                memcpy(survey->traces[survey->count++].name, name, sizeof name);
+        }
+    }
+}
+
+static void list_runs(struct survey *survey)
+{
+    for (size_t i = 0, top = survey->count; i < top; i++) {
+        const char *name = survey->traces[i].name;
+        if (!is_run(survey, name))
+            continue;
+        int run = (int)syscall(SYS_openat, survey->folder, name,
+                               O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_DIRECTORY);
+        if (run >= 0) {
+            list(survey, run, name);
+            system_close(run);
         }
     }
 }
@@ -131,12 +182,14 @@ static struct old_trace *least_valuable(struct survey *survey)
 
 static void prune(struct survey *survey)
 {
-    list_traces(survey);
+    list(survey, survey->folder, NULL);
     if (!survey->count ||
         hash_mix(clock_unix_ns(), (uint64_t)system_pid()) % survey->count >= ALWAYS_LOOK_UP_TO)
         return;
+    list_runs(survey);
     for (size_t i = 0; i < survey->count; i++)
-        examine(survey, &survey->traces[i]);
+        if (is_trace(survey->traces[i].name))
+            examine(survey, &survey->traces[i]);
     protect_first_and_latest(survey, FAILED);
     protect_first_and_latest(survey, UNEXPLAINED);
     uint64_t needed = MIN(config()->size, config()->folder_size / 4);
@@ -156,7 +209,9 @@ void prune_folder(const char *path)
     struct survey *survey = system_pages(sizeof *survey);
     if (!survey)
         return;
-    survey->folder = system_open(path, O_RDONLY | O_DIRECTORY, 0);
+    snprintf(survey->path, sizeof survey->path, "%s", path);
+    survey->has_runs = reach_default_folder(survey->path);
+    survey->folder = system_open(survey->path, O_RDONLY | O_DIRECTORY, 0);
     if (survey->folder >= 0) {
         prune(survey);
         system_close(survey->folder);

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "include/folders.h"
 #include "preload/base/clock.h"
 #include "preload/base/config.h"
 #include "preload/base/log.h"
@@ -42,7 +43,7 @@ static bool create_for_publishing(const char *name)
         if (!places[i] || places[i][0] != '/')
             continue;
         char folder[PATH_MAX - NAME_MAX];
-        snprintf(folder, sizeof folder, "%s/libtrace-%u", places[i], (unsigned)geteuid());
+        snprintf(folder, sizeof folder, "%s" FOLDER_DEFAULT_FORMAT, places[i], (unsigned)geteuid());
         if (!folder_find_mount(folder).remote && folder_make(folder, true) &&
             !folder_is_remote(folder) && create_in(folder, name))
             return true;

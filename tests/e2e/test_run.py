@@ -88,6 +88,42 @@ def test_a_given_folder_is_used_and_its_older_traces_are_ignored(program, env, t
     assert (done.returncode, "FAILED" in done.stderr) == (1, False)
 
 
+def test_runs_share_the_default_folders_budget(program, env, tmp_path):
+    env |= {"LIBTRACE_SIZE": "256K", "LIBTRACE_DIR_SIZE": "1M"}
+    folder = tmp_path / f"libtrace-{os.getuid()}"
+
+    def new_trace(*command, **settings):
+        before = set(folder.rglob("*.trace"))
+        subprocess.run(command, env=env | settings, capture_output=True, timeout=60)
+        [trace] = set(folder.rglob("*.trace")) - before
+        return trace
+
+    failed = new_trace(TRACEDUMP, "run", program, SIM_FAIL="cuInit:100")
+    kept = new_trace(TRACEDUMP, "run", program, LIBTRACE_DIR=str(folder / "kept"))
+    new_trace(program, LD_PRELOAD=str(LIBTRACE))
+    healthy = [new_trace(TRACEDUMP, "run", program) for _ in range(4)]
+    assert set(folder.rglob("*.trace")) == {failed, kept, *healthy[1:]}
+    last = new_trace(program, LD_PRELOAD=str(LIBTRACE))
+    assert set(folder.rglob("*.trace")) == {failed, kept, *healthy[2:], last}
+
+
+def test_folders_of_ones_own_keep_their_own_budgets(program, env, tmp_path):
+    env |= {"LIBTRACE_SIZE": "256K", "LIBTRACE_DIR_SIZE": "256K"}
+    for name in ("run-1", "run-2", "run-3", "."):
+        tracedump("run", program, env=env | {"LIBTRACE_DIR": str(tmp_path / "jobs" / name)})
+    assert len(list(tmp_path.rglob("*.trace"))) == 4
+
+
+def test_folders_of_old_runs_go_once_they_are_empty(env, tmp_path):
+    folder = tmp_path / f"libtrace-{os.getuid()}"
+    for name in ("run-old", "run-new", "run-full/file", "other"):
+        (folder / name).mkdir(parents=True)
+    for name in ("run-old", "run-full", "other"):
+        os.utime(folder / name, (0, 0))
+    assert tracedump("run", "true", env=env).returncode == 0
+    assert {path.name for path in folder.iterdir()} == {"run-new", "run-full", "other"}
+
+
 def test_a_command_with_no_gpu_call_leaves_one_line_and_no_folder(env, tmp_path):
     done = tracedump("run", "sh", "-c", "cat; exit 3", env=env, input="passed on")
     assert (done.returncode, done.stdout) == (3, "passed on")
